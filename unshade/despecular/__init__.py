@@ -1,0 +1,1 @@
+"""Stage 1: find glare, and restore the surface under it."""

@@ -1,0 +1,1 @@
+"""Stage 3: turn the hard mask into the share of light that each pixel lacks."""

@@ -1,0 +1,103 @@
+"""What to run: one method, with its settings, for each stage."""
+
+import tomllib
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+from unshade.errors import RecipeError
+from unshade.settings.base import Method, Off, Share
+from unshade.settings.bhattacharyya import Boundaries, RegionFill, Wavefront
+from unshade.settings.glare import Glare
+from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
+from unshade.settings.shadows import Hard, LocalRatio, Network
+
+STAGES = ("despecular", "detect", "matte", "relight")
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A choice of method and settings per stage. Each stage's type is its table of methods."""
+
+    version: Literal[1] = 1
+    strength: Share = 1.0
+    working_pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 640 * 480
+    despecular: Off | Glare | Wavefront = Off()
+    detect: Off | Network | PairedRegions | Boundaries = PairedRegions()
+    matte: Off | ClosedForm | Hard = ClosedForm()
+    relight: Off | LocalRatio | VotedRatio | RegionFill = VotedRatio()
+
+    @classmethod
+    def preset(cls, name: str) -> "Recipe":
+        if not isinstance(name, str) or name not in PRESETS:
+            raise RecipeError(f"there is no preset {name!r}: choose from {', '.join(PRESETS)}")
+        return PRESETS[name]
+
+    @classmethod
+    def from_dict(cls, settings: dict[str, Any]) -> Self:
+        """Lay `settings` over the preset that its key `preset` names, or over the default."""
+        changes = dict(settings)
+        merged = cls.preset(changes.pop("preset", "default")).to_dict()
+        for key, value in changes.items():
+            # Another method starts from its own defaults.
+            if key in STAGES and isinstance(value, dict) and value.get("method") in (None, merged[key]["method"]):
+                value = merged[key] | value
+            merged[key] = value
+        try:
+            return msgspec.convert(merged, cls)
+        except msgspec.ValidationError as error:
+            raise RecipeError(str(error).replace("`$.", "`")) from error
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a TOML file. A model's path in it is relative to the file."""
+        try:
+            settings = tomllib.loads(Path(path).read_text("utf-8-sig"))
+            for table in settings.values():
+                if isinstance(table, dict) and isinstance(table.get("model"), str):
+                    table["model"] = str((Path(path).parent / table["model"]).resolve())
+            return cls.from_dict(settings)
+        except UnicodeDecodeError as error:
+            raise RecipeError(f"recipe {path} is not UTF-8 text: save it as UTF-8") from error
+        except (OSError, tomllib.TOMLDecodeError, RecipeError) as error:
+            raise RecipeError(f"recipe {path}: {error}") from error
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting as plain values, which `from_dict` reads back."""
+        settings: dict[str, Any] = msgspec.to_builtins(self)
+        return settings
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some stages or settings replaced."""
+        return self.from_dict(self.to_dict() | msgspec.to_builtins(changes))
+
+    def only(self, stages: Collection[str]) -> Self:
+        """A copy with every other stage left out."""
+        if unknown := sorted(set(stages) - set(STAGES)):
+            raise RecipeError(f"there is no stage {unknown[0]!r}: choose from {', '.join(STAGES)}")
+        return self.replace(**{stage: Off() for stage in STAGES if stage not in stages})
+
+    def with_model(self, path: str | PathLike[str]) -> Self:
+        """A copy whose detector loads its weights from `path`."""
+        if isinstance(self.detect, Off):
+            raise RecipeError("a model was given, but the detect stage is left out")
+        return self.replace(detect=msgspec.structs.replace(self.detect, model=str(Path(path).resolve())))
+
+    @property
+    def methods(self) -> dict[str, Method]:
+        """The stages that run, in order, with their methods."""
+        return {stage: method for stage in STAGES if not isinstance(method := getattr(self, stage), Off)}
+
+    def check(self, *, masks_given: bool) -> None:
+        """Refuse a recipe that needs masks which nothing supplies."""
+        if {"matte", "relight"} & self.methods.keys() and "detect" not in self.methods and not masks_given:
+            raise RecipeError("matte and relight need shadow masks: add the detect stage, or give masks")
+
+
+PRESETS = {
+    "default": Recipe(),
+    "guo": Recipe(despecular=Off(), detect=PairedRegions(), matte=ClosedForm(), relight=VotedRatio()),
+    "bhattacharyya": Recipe(despecular=Wavefront(), detect=Boundaries(), matte=Hard(), relight=RegionFill()),
+}

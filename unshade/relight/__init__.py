@@ -1,0 +1,1 @@
+"""Stage 4: give the shadows their light back."""
