@@ -1,0 +1,100 @@
+"""The boto3 client, and what its failures mean."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import boto3
+import urllib3.exceptions
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
+
+from unshade_storage.objects.errors import (
+    ChangedError,
+    DiskFullError,
+    MissingError,
+    RefusedError,
+    StoreError,
+    UnreachableError,
+)
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+_CONFIG = Config(
+    connect_timeout=5,
+    read_timeout=30,
+    max_pool_connections=32,
+    tcp_keepalive=True,
+    retries={"mode": "standard", "total_max_attempts": 3},
+    # The default checksums are unknown to some stores. Content-MD5, which all know, guards each upload instead.
+    request_checksum_calculation="when_required",
+    response_checksum_validation="when_required",
+)
+
+_BAD_CREDENTIALS = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "SignatureDoesNotMatch"}
+_PASSING = {
+    "BadDigest",
+    "ConditionalRequestConflict",
+    "IncompleteBody",
+    "InternalError",
+    "NoSuchBucket",
+    "NoSuchUpload",
+    "RequestTimeTooSkewed",
+    "RequestTimeout",
+    "SlowDown",
+}
+_FULL = {"InsufficientStorage", "QuotaExceeded", "XMinioStorageFull"}
+_CREDENTIALS_FIX = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+
+
+def client() -> "S3Client":
+    """This process's client for the current `AWS_*` settings. One is slow to make, and must not cross a fork."""
+    return _client(os.getpid(), tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(maxsize=1)
+def _client(*_cache_key: object) -> "S3Client":
+    try:
+        return boto3.Session().client("s3", config=_CONFIG)
+    except (BotoCoreError, ValueError) as error:
+        raise UnreachableError(f"the AWS settings are wrong: {_without_logins(error)}") from None
+
+
+@contextmanager
+def explained(verb: str, address: str) -> Iterator[None]:
+    """Turn boto3's failures to `verb` the object at `address` into the stores' errors."""
+    try:
+        yield
+    except ClientError as error:
+        raise _from_answer(error, verb, address) from error
+    except NoCredentialsError as error:
+        raise UnreachableError(f"cannot {verb} {address}: no credentials; {_CREDENTIALS_FIX}") from error
+    except ParamValidationError as error:
+        raise RefusedError(f"cannot {verb} {address}: {' '.join(str(error).split())}") from error
+    except (BotoCoreError, urllib3.exceptions.HTTPError) as error:
+        raise UnreachableError(f"cannot {verb} {address}: {_without_logins(error)}") from error
+
+
+def _from_answer(error: ClientError, verb: str, address: str) -> StoreError:
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+    details = error.response.get("Error", {})
+    code = details.get("Code", "")
+    failure = f"cannot {verb} {address}: {details.get('Message') or code}"
+    if code in _BAD_CREDENTIALS:
+        return UnreachableError(f"cannot {verb} {address}: the credentials are refused ({code}); {_CREDENTIALS_FIX}")
+    if code in _FULL or status == 507:
+        return DiskFullError(failure)
+    if code == "PreconditionFailed" or status == 412:
+        return ChangedError(f"{address} was changed meanwhile")
+    if code in _PASSING or status in (408, 429) or (status >= 500 and code != "NotImplemented"):
+        return UnreachableError(failure)
+    return MissingError(f"{address} does not exist") if status == 404 else RefusedError(failure)
+
+
+def _without_logins(error: Exception) -> str:
+    """An endpoint's or a proxy's address may hold a password, and a query may be long."""
+    return re.sub(r'(?<=//)[^/@\s]*@|\?[^"\s]*', "", str(error))

@@ -1,0 +1,145 @@
+"""The interface that folders and buckets share."""
+
+import hashlib
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from unshade_storage.objects.errors import ChangedError, RefusedError
+
+ANY = "*"
+"""As `expect`: write whatever is there."""
+MISSING = ""
+"""As `expect`: write only if nothing is there."""
+
+CHUNK = 1 << 20
+
+
+class Entry(NamedTuple):
+    """One file. `version` changes when its content does. A `problem` says why it cannot be read."""
+
+    key: str
+    size: int
+    version: str
+    problem: str | None = None
+
+
+class Page(NamedTuple):
+    """Part of a listing. `token` is ASCII text that resumes after it, or None on the last page."""
+
+    entries: list[Entry]
+    token: str | None
+
+
+class Readable(Protocol):
+    def read(self, size: int = ..., /) -> bytes: ...
+
+
+def check_key(key: str) -> None:
+    """Refuse all but plain relative paths, since some servers resolve the others to another file."""
+    if "\0" in key or not {"", ".", ".."}.isdisjoint(key.split("/")):
+        raise RefusedError(f"{key!r} is not a plain relative path: it may not start with / or hold .., . or //")
+
+
+class Store(ABC):
+    """Files under one root, named by keys: relative paths with forward slashes. Safe to share between threads."""
+
+    url: str
+    """The root's one spelling, which `open_store` opens again."""
+
+    @abstractmethod
+    def locate(self, key: str) -> str:
+        """The file's path or address, for people to read."""
+
+    @abstractmethod
+    def prefix_of(self, other: "Store") -> str | None:
+        """Where `other` lies in this store: "" at its root, a key below it, or None outside it."""
+
+    @abstractmethod
+    def as_file(self) -> "tuple[Store, str] | None":
+        """If the root is really one file, the store around it and its key."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise unless the root exists and can be listed."""
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raise unless files can be written. Creates a missing folder, but never a bucket."""
+
+    @abstractmethod
+    def pages(self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000) -> Iterator[Page]:
+        """List the files after `token`, but for those under the prefixes in `leave_out`. Yields at least one page."""
+
+    @abstractmethod
+    def stat(self, key: str) -> Entry | None:
+        """The file's size and version, or None if it is missing."""
+
+    @abstractmethod
+    def open(self, key: str, version: str | None = None) -> AbstractContextManager[tuple[Readable, Entry]]:
+        """Stream a file. Raises `ChangedError` if it is not `version`, or changes while it is read."""
+
+    @abstractmethod
+    def put(self, key: str, stream: Readable, size: int, content_type: str | None, expect: str) -> str:
+        """Write `size` bytes from a stream, on the terms of `write`."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """Remove a file, if it is there."""
+
+    @abstractmethod
+    def clear(self, prefix: str) -> None:
+        """Remove everything under `prefix`."""
+
+    @abstractmethod
+    def sweep(self, older_than: float) -> int:
+        """Remove what interrupted writes left more than `older_than` seconds ago, and count it."""
+
+    def read(self, key: str, *, version: str | None = None, limit: int | None = None) -> tuple[bytes, str]:
+        """A file's bytes and their version. A file of more than `limit` bytes is refused unread."""
+        with self.open(key, version) as (stream, entry):
+            if limit is not None and entry.size > limit:
+                raise RefusedError(f"{self.locate(key)} has {entry.size:,} bytes, over the limit of {limit:,}")
+            return stream.read(), entry.version
+
+    def digest(self, key: str) -> tuple[str, str]:
+        """A file's SHA-256 and version, in constant memory."""
+        sha256 = hashlib.sha256()
+        with self.open(key) as (stream, entry):
+            while chunk := stream.read(CHUNK):
+                sha256.update(chunk)
+        return sha256.hexdigest(), entry.version
+
+    def write(self, key: str, data: bytes, *, content_type: str | None = None, expect: str = ANY) -> str:
+        """Write a file whole or not at all, and return its version.
+
+        `expect` is `ANY`, `MISSING` or the version to replace. Of writers that expect the same, one at most succeeds,
+        and the others get `ChangedError`.
+        """
+        return self.put(key, io.BytesIO(data), len(data), content_type, expect)
+
+    def copy(
+        self,
+        source: "Store",
+        source_key: str,
+        key: str,
+        *,
+        version: str | None = None,
+        content_type: str | None = None,
+        expect: str = ANY,
+    ) -> str:
+        """Write `version` of a file from `source`, in constant memory, on the terms of `write`."""
+        with source.open(source_key, version) as (stream, entry):
+            return self.put(key, stream, entry.size, content_type, expect)
+
+    def _require(self, key: str, expect: str) -> None:
+        if expect == ANY:
+            return
+        entry = self.stat(key)
+        if (entry.version if entry else MISSING) != expect:
+            raise self._changed(key)
+
+    def _changed(self, key: str) -> ChangedError:
+        return ChangedError(f"{self.locate(key)} was changed meanwhile")
