@@ -1,0 +1,1 @@
+"""Runs the cluster's servers on one machine without Docker, for development and for the tests."""
