@@ -1,0 +1,205 @@
+"""A photo file's whole way: decode, study, apply, encode."""
+
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from unshade import pipeline
+from unshade.arrays import Array
+from unshade.errors import PhotoError, RecipeError
+from unshade.output import Format, OutputOptions, format_by_name
+from unshade.photo import Photo, convert, masks, open_photo
+from unshade.photo import check_header as check_header
+from unshade.photo.page import Page
+from unshade.photo.screening import is_two_tone, refuse_data
+from unshade.pipeline import timed
+from unshade.recipe import STAGES, Recipe
+from unshade.scene import Scene
+
+
+@dataclass
+class Rendered:
+    """What became of one file. Of a file with several pages, the figures and layers describe the first."""
+
+    data: bytes | None
+    """None where there was nothing to fix, so that the source's own bytes are the result."""
+    layers: dict[str, bytes] = field(default_factory=dict)
+    """The PNG files of the layers that the options asked for."""
+    width: int = 0
+    height: int = 0
+    shadow_share: float = 0.0
+    highlight_share: float = 0.0
+    ratio: list[float] | None = None
+    confidence: float | None = None
+    timings: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What was dropped or stored differently, and what the stages had to say."""
+
+
+def advance(
+    data: bytes | None,
+    recipe: Recipe,
+    options: OutputOptions,
+    stages: Collection[str],
+    *,
+    mask: bytes | None = None,
+    carried: bytes | None = None,
+) -> bytes:
+    """Run `stages`, and return the fields to carry to the next ones. `data` is read only if nothing is `carried`."""
+    if carried is not None:
+        scenes = _unpack(carried)
+    elif data is not None:
+        photo = _open(data, options)
+        scenes = [_prepare(photo, index, recipe, mask)[1] for index in range(photo.pages)]
+    else:
+        raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
+    for scene in scenes:
+        _study(scene, recipe, stages)
+    return msgspec.msgpack.encode([scene.to_bytes() for scene in scenes])
+
+
+def render(
+    data: bytes,
+    recipe: Recipe,
+    options: OutputOptions,
+    stages: Collection[str] = STAGES,
+    *,
+    mask: bytes | None = None,
+    carried: bytes | None = None,
+) -> Rendered:
+    """Run `stages`, apply what they and the `carried` ones found, and encode the result. `mask` is a file's bytes."""
+    photo = _open(data, options)
+    scenes = _unpack(carried) if carried is not None else None
+    rendered = Rendered(None)
+    for index in range(photo.pages):
+        page, scene = _resume(photo, index, scenes[index]) if scenes else _prepare(photo, index, recipe, mask)
+        _study(scene, recipe, stages)
+        page.changed = not scene.facts.get("left_alone") and pipeline.finish(page.canvas, scene, recipe)
+        if index == 0:
+            rendered = _describe(page, scene, options)
+        with timed(scene.timings, "encode"):
+            rendered.data = _encode(photo, index, page)
+        _add_up(rendered, scene)
+        del page  # One page at a time is in memory.
+    rendered.notes += photo.notes if rendered.data is not None else []
+    rendered.notes = list(dict.fromkeys(rendered.notes))
+    return rendered
+
+
+def process_file(
+    source: str | PathLike[str],
+    dest: str | PathLike[str],
+    recipe: Recipe | str = "default",
+    *,
+    options: OutputOptions | None = None,
+    mask: str | PathLike[str] | None = None,
+) -> Rendered:
+    """Process one photo into the file `dest`, which appears whole or not at all.
+
+    `recipe` may be a preset's name. If `dest` has another format's extension, the photo is converted to it.
+    """
+    source, dest = Path(source), Path(dest)
+    recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
+    data, mask_data = source.read_bytes(), None if mask is None else Path(mask).read_bytes()
+    if dest.exists() and any(dest.samefile(original) for original in (source, mask) if original is not None):
+        raise RecipeError(f"{dest} is an original, which is never overwritten: name another file")
+    try:
+        rendered = render(data, recipe, _with_format(options or OutputOptions(), source, dest), mask=mask_data)
+    except PhotoError as error:
+        raise type(error)(f"{source}: {error}") from error
+    write_whole(dest, data if rendered.data is None else rendered.data)
+    return rendered
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write through a temporary file, so that an interruption leaves no part of a file under its name."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".unshade-{uuid.uuid4().hex}.tmp")
+    try:
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOptions:
+    wanted = format_by_name(dest.name)
+    if options.format != "same" or wanted in (None, format_by_name(source.name)):
+        return options
+    if wanted not in get_args(Format):
+        raise RecipeError(f"cannot convert to {dest.suffix}: name a .jpg, .png, .tif or .webp file")
+    return msgspec.structs.replace(options, format=wanted)
+
+
+def _open(data: bytes, options: OutputOptions) -> Photo:
+    photo = open_photo(data, options)
+    if photo.converting and photo.pages > 1:
+        photo.notes.append(f"only the first page was converted: {options.format} holds one")
+        photo.pages = 1
+    return photo
+
+
+def _prepare(photo: Photo, index: int, recipe: Recipe, mask: bytes | None) -> tuple[Page, Scene]:
+    """Decode a page and make its working copy. A mask belongs to the first page."""
+    timings: dict[str, float] = {}
+    with timed(timings, "decode"):
+        page = photo.read(index)
+        refuse_data(page, photo.metadata)
+        given = masks.read(mask, page.canvas) if mask is not None and index == 0 else None
+        unguided = mask is not None and given is None and "detect" not in recipe.methods
+        scene = pipeline.prepare(page.canvas, recipe.only(()) if unguided else recipe, given)
+    scene.timings |= timings
+    if unguided:
+        scene.facts |= {"left_alone": True, "note": "later pages were left alone: a mask is for the first"}
+    elif is_two_tone(page):
+        scene.facts["left_alone"] = True
+    return page, scene
+
+
+def _resume(photo: Photo, index: int, scene: Scene) -> tuple[Page, Scene]:
+    with timed(scene.timings, "decode"):
+        return photo.read(index), scene
+
+
+def _study(scene: Scene, recipe: Recipe, stages: Collection[str]) -> None:
+    if not scene.facts.get("left_alone"):
+        pipeline.study(scene, recipe, stages)
+
+
+def _encode(photo: Photo, index: int, page: Page) -> bytes | None:
+    """Hand a page back, and after the last one get the new file, if there is one."""
+    if photo.converting:
+        return convert.convert(photo, page)
+    if page.changed or photo.options.strip_metadata:
+        photo.write(index, page)
+    return photo.finish() if index == photo.pages - 1 else None
+
+
+def _describe(page: Page, scene: Scene, options: OutputOptions) -> Rendered:
+    height, width = page.samples.shape[:2]
+    layers = {
+        name: masks.write(pipeline.layer(page.canvas, scene, name), options.style_of(name)) for name in options.layers
+    }
+    first = Rendered(None, layers, width, height, _share(scene.mask), _share(scene.highlights))
+    return replace(first, ratio=scene.facts.get("ratio"), confidence=scene.facts.get("confidence"))
+
+
+def _share(small: Array | None) -> float:
+    return 0.0 if small is None else int(np.count_nonzero(small > 0.5)) / small.size
+
+
+def _add_up(rendered: Rendered, scene: Scene) -> None:
+    for step, seconds in scene.timings.items():
+        rendered.timings[step] = rendered.timings.get(step, 0.0) + seconds
+    if note := scene.facts.get("note"):
+        rendered.notes.append(note)
+
+
+def _unpack(carried: bytes) -> list[Scene]:
+    return [Scene.from_bytes(each) for each in msgspec.msgpack.decode(carried, type=list[bytes])]

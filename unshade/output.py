@@ -1,0 +1,112 @@
+"""How results are written, and under which names. Nothing here imports an image library."""
+
+import mimetypes
+import posixpath
+from typing import Literal, get_args
+
+import msgspec
+
+from unshade.errors import RecipeError
+
+Format = Literal["same", "jpeg", "png", "tiff", "webp"]
+Layer = Literal["mask", "matte", "highlights"]
+MaskStyle = Literal["plain", "colmap", "odm"]
+
+# The first extension is the one that a converted photo gets.
+_EXTENSIONS = {
+    "jpeg": ("jpg", "jpeg", "jpe", "jfif", "mpo"),
+    "png": ("png",),
+    "tiff": ("tif", "tiff", "btf"),
+    "webp": ("webp",),
+    "heic": ("heic", "heif", "hif"),
+    "avif": ("avif",),
+    "bmp": ("bmp", "dib"),
+    "x-portable-anymap": ("pnm", "ppm", "pgm", "pbm"),
+}
+_FORMATS = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions}
+_OTHER_EXTENSIONS = {
+    "camera RAW file": "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f",
+    "video": "3gp avi insv lrf lrv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
+    "sidecar": "aae dop jgw json mrk nav obs ovr pgw pp3 prj srt tfw thm wld xml xmp",
+    "unsupported picture format": "exr gif hdr ico j2k jp2 jxl psb psd svg tga",
+}
+_OTHER_FILES = {extension: kind for kind, extensions in _OTHER_EXTENSIONS.items() for extension in extensions.split()}
+# By the last word of the name. Heights are never stored as JPEG, so "pool_depth.jpg" is a photo.
+_ELEVATION = {"dem", "dsm", "dtm", "depth", "heightmap"}
+_DJI_ENDINGS = {"thermal image": ("_t",), "multispectral band": ("_ms_g", "_ms_r", "_ms_re", "_ms_nir")}
+_SYSTEM_FOLDERS = {"__macosx", "@eadir", ".appledouble", ".thumbnails", ".trashes", "$recycle.bin"}
+
+
+class OutputOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything besides the recipe that decides what is written."""
+
+    format: Format = "same"
+    quality: int | None = None
+    """1 to 100, for lossy formats. Without it, a JPEG keeps its own quantisation."""
+    strip_metadata: bool = False
+    max_megapixels: float = 250
+    layers: tuple[Layer, ...] = ()
+    mask_style: MaskStyle = "plain"
+
+    def __post_init__(self) -> None:
+        choices = [("format", self.format, Format), ("mask style", self.mask_style, MaskStyle)]
+        for name, value, kind in choices + [("layer", layer, Layer) for layer in self.layers]:
+            if value not in get_args(kind):
+                raise RecipeError(f"there is no {name} {value!r}: choose from {', '.join(get_args(kind))}")
+        if self.quality is not None and not 1 <= self.quality <= 100:
+            raise RecipeError(f"quality must be from 1 to 100, not {self.quality}")
+        if not self.max_megapixels > 0:
+            raise RecipeError(f"the pixel limit must be above 0, not {self.max_megapixels}")
+
+    def style_of(self, layer: Layer) -> MaskStyle:
+        """A matte is no mask for COLMAP or OpenDroneMap, so it stays plain."""
+        return "plain" if layer == "matte" else self.mask_style
+
+
+def why_not_a_photo(path: str) -> str | None:
+    """What kind of file `path` is by its name alone, or None if it should be opened as a photo."""
+    *folders, name = path.lower().split("/")
+    stem, dot, extension = name.rpartition(".")
+    if name.startswith("._") or not _SYSTEM_FOLDERS.isdisjoint(folders):
+        return "system file"
+    if not dot or extension not in _FORMATS:
+        return _OTHER_FILES.get(dot and extension, "not a photo")
+    if stem.endswith("_mask"):
+        return "mask"
+    if extension in ("png", "tif", "tiff", "pgm") and stem.replace("-", "_").rpartition("_")[2] in _ELEVATION:
+        return "elevation or depth data"
+    if stem.startswith("dji_"):
+        return next((kind for kind, endings in _DJI_ENDINGS.items() if stem.endswith(endings)), None)
+    return None
+
+
+def format_by_name(path: str) -> str | None:
+    """The photo format that the extension of `path` claims."""
+    return _FORMATS.get(_extension(path))
+
+
+def output_name(path: str, options: OutputOptions) -> str:
+    """Where the photo at the relative POSIX `path` goes in the destination."""
+    if options.format == "same" or options.format == format_by_name(path):
+        return path
+    return f"{posixpath.splitext(path)[0]}.{_EXTENSIONS[options.format][0]}"
+
+
+def layer_name(path: str, layer: Layer, options: OutputOptions) -> str:
+    """Where one of the photo's layers goes in that layer's folder."""
+    return f"{posixpath.splitext(path)[0]}_mask.png" if options.style_of(layer) == "odm" else f"{path}.png"
+
+
+def mask_names(path: str) -> list[str]:
+    """The names that the photo's mask may have in a folder of masks, best first."""
+    return [f"{path}.png", f"{posixpath.splitext(path)[0]}.png"]
+
+
+def content_type(name: str) -> str:
+    if photo_format := format_by_name(name):
+        return f"image/{photo_format}"
+    return mimetypes.guess_type(f"file.{_extension(name)}")[0] or "application/octet-stream"
+
+
+def _extension(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower()

@@ -1,0 +1,85 @@
+"""A file's bytes to pixels and metadata, and back. One format family a module, imported when it is first met."""
+
+import re
+import warnings
+from importlib import import_module
+from typing import BinaryIO
+
+from unshade.arrays import Array
+from unshade.errors import NotAPhotoError, PhotoError
+from unshade.output import OutputOptions
+from unshade.photo.base import Photo, blaming_the_file
+from unshade.photo.page import Page
+from unshade.scene import Scene
+
+__all__ = ["Photo", "check_header", "open_photo", "thumbnail", "upright_srgb"]
+
+# A file is what its first bytes say, whatever its name.
+_SIGNATURES = {
+    "jpeg.Jpeg": rb"\xff\xd8\xff",
+    "png.Png": rb"\x89PNG\r\n\x1a\n",
+    "tiff.Tiff": rb"II[*+]\0|MM\0[*+]",
+    "webp.Webp": rb"RIFF....WEBP",
+    "avif.Avif": rb"....ftyp(....){0,8}avi[fs]",
+    "heif.Heif": rb"....ftyp(he[iv][cxms]|m[is]f1)",
+    "bitmap.Bmp": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "bitmap.Pnm": rb"P[1-6]\s",
+}
+_OTHER_SIGNATURES = {
+    "unsupported picture format": rb"GIF8[79]a|\xff\x0a|\0\0\0\x0c(JXL |jP  )|8BPS",
+    "camera RAW file": rb"....ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|IIU\0",
+    "video": rb"....ftyp",
+}
+
+
+def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
+    """Read the header and the metadata. Pixels are decoded page by page, by `read`."""
+    family = _family(data)
+    with blaming_the_file(family.format):
+        return family(data, options or OutputOptions())
+
+
+def check_header(file: BinaryIO, options: OutputOptions) -> None:
+    """Refuse a file over the pixel limit while reading little of it. Other faults are left for `open_photo`."""
+    family = _family(file.read(64))
+    file.seek(0)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            family.check_header(file, options)
+    except PhotoError:
+        raise
+    except Exception:  # It is reported with its cause when the file is opened.
+        return
+
+
+def upright_srgb(data: bytes) -> Array:
+    """The file's first page as H×W×3 uint8 sRGB, turned upright."""
+    return _shown(open_photo(data).read(0), None)
+
+
+def thumbnail(data: bytes, longest: int = 512) -> Array:
+    """Like `upright_srgb`, but shrunk until no side exceeds `longest`. A JPEG is decoded at a fraction of its size."""
+    return _shown(open_photo(data).glimpse(longest), longest)
+
+
+def _family(start: bytes) -> type[Photo]:
+    if not start:
+        raise PhotoError("the file is empty")
+    for name, signature in _SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            module, _, class_name = name.partition(".")
+            family: type[Photo] = getattr(import_module(f"unshade.photo.{module}"), class_name)
+            return family
+    for kind, signature in _OTHER_SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            raise NotAPhotoError(kind)
+    raise PhotoError("the file is no JPEG, PNG, TIFF, WebP, HEIC, AVIF, BMP or PNM picture")
+
+
+def _shown(page: Page, longest: int | None) -> Array:
+    height, width = page.samples.shape[:2]
+    scale = min(1.0, (longest or max(height, width)) / max(height, width))
+    canvas = page.canvas
+    canvas.valid = None
+    scene = Scene.of(canvas, max(1, int(height * width * scale**2)))
+    return scene.image

@@ -1,0 +1,49 @@
+"""Writes a page in another format than it came in, and names what that format cannot hold."""
+
+from importlib import import_module
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array
+from unshade.photo import colour
+from unshade.photo.base import Photo, blaming_the_file
+from unshade.photo.page import Page
+
+
+def convert(photo: Photo, page: Page) -> bytes:
+    options, notes = photo.options, photo.notes
+    target = options.format
+    metadata = photo.metadata.for_output(page, strip=options.strip_metadata)
+    if not options.strip_metadata:
+        notes += [f"{what} was dropped in the conversion to {target}" for what in photo.not_converted()]
+    if page.model == "cmyk":
+        notes.append("CMYK was converted to sRGB")
+    samples = _fitted(page.canvas.pixels, page.alpha, target, notes)
+    profile = page.canvas_profile
+    if profile and not colour.describes(profile, 3 if samples.shape[2] >= 3 else 1):
+        notes.append(f"the ICC profile was dropped: it does not fit the channels of {target}")
+        profile = None
+    with blaming_the_file(target, "cannot be written"):
+        plain = Page.of(samples, orientation=page.orientation, profile=profile)
+        data: bytes = import_module(f"unshade.photo.{target}").write_new(plain, metadata, options.quality, notes)
+    return data
+
+
+def _fitted(pixels: Array, alpha: Array | None, target: str, notes: list[str]) -> Array:
+    """Colour and alpha in the depth and channels that the target has."""
+    if target in ("jpeg", "webp") and pixels.dtype == np.uint16:
+        notes.append(f"depth was reduced to 8 bits: {target} holds no more")
+        pixels, alpha = _to_8_bits(pixels), None if alpha is None else _to_8_bits(alpha)[..., 0]
+    if target == "webp" and pixels.shape[2] == 1:
+        pixels = pixels.repeat(3, axis=2)
+    if alpha is None:
+        return pixels
+    if target != "jpeg":
+        return np.dstack([pixels, alpha])
+    notes.append("transparency was flattened onto white: jpeg has no alpha")
+    return ~np.atleast_3d(cv2.multiply(~pixels, np.dstack([alpha] * pixels.shape[2]), scale=1 / 255))
+
+
+def _to_8_bits(samples: Array) -> Array:
+    return np.atleast_3d(cv2.convertScaleAbs(samples, alpha=1 / 257))

@@ -1,0 +1,138 @@
+"""One JPEG picture's pixels. simplejpeg decodes, as it reports damage. Pillow encodes, as it takes given tables."""
+
+import io
+import re
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+from unshade.arrays import Array
+
+_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
+_PILLOW_SAMPLINGS = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0"}
+_OTHER_SAMPLINGS = {(1, 2): "440", (4, 1): "411"}
+# libjpeg's warnings about files that are whole. Damage in mid-scan leaves many bytes over, not a few.
+_HARMLESS = re.compile(r"\b\d\d? extraneous bytes|Invalid SOS param|unknown JFIF revision|Unknown Adobe color")
+_STANDARD_HUFFMAN_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
+
+
+class Frame:
+    """A JPEG stream's header, and the means to decode it and to encode another like it."""
+
+    def __init__(self, data: bytes, start: int = 0) -> None:
+        self.data = data[start:]
+        stream = io.BytesIO(self.data)
+        self.header = JpegImageFile(stream)
+        self.scan = stream.tell()
+        self._room: Array | None = None
+
+    @property
+    def length(self) -> int:
+        """Up to and with the end marker, which coded data cannot hold."""
+        return self.data.index(b"\xff\xd9", self.scan) + 2
+
+    @property
+    def segments(self) -> list[tuple[int, bytes]]:
+        """The marker and content of each APPn and comment segment."""
+        return [(0xFE if name == "COM" else 0xE0 + int(name[3:]), content) for name, content in self.header.applist]
+
+    def bare(self) -> bytes:
+        """The stream after its start marker, without those segments."""
+        head = self.data[2 : self.scan]
+        for marker, content in self.segments:
+            head = head.replace(segment(marker, content), b"", 1)
+        return head + self.data[self.scan : self.length]
+
+    def decode(self, longest: int = 0) -> Array:
+        """H×W×C uint8, with inks as amounts of ink. With `longest`, at a fraction of the size that covers it."""
+        width, height = self.header.size
+        settings: dict[str, Any] = {"colorspace": _SPACES[self.header.mode]}
+        if longest:
+            settings["min_width" if width > height else "min_height"] = longest
+        elif self.header.mode == "RGB":
+            settings["buffer"] = self._room = np.empty(height * width * 4, np.uint8)
+        try:
+            samples = simplejpeg.decode_jpeg(self.data, **settings)
+        except ValueError as error:
+            if not _HARMLESS.search(str(error)) and "subsampling" not in str(error):
+                raise
+            return self._decode_leniently()
+        return np.invert(samples, out=samples) if self.header.mode == "CMYK" else np.asarray(samples)
+
+    def encode(self, samples: Array, quality: int | None, notes: list[str]) -> bytes:
+        """A stream with this one's tables, subsampling and colour space. It uses `samples` up."""
+        header = self.header
+        tables = [header.quantization[component[3]] for component in header.layer]
+        first, *others = (component[1:3] for component in header.layer)
+        sampling = (first[0] // others[0][0], first[1] // others[0][1]) if len(others) == 2 else (1, 1)
+        if sampling in _OTHER_SAMPLINGS:
+            if quality is None and tables[:2] != standard_tables(nearest_quality(tables[0])):
+                notes.append("a JPEG with rare subsampling got the nearest standard quantisation")
+            chosen = quality or nearest_quality(tables[0])
+            return bytes(simplejpeg.encode_jpeg(samples, chosen, colorsubsampling=_OTHER_SAMPLINGS[sampling]))
+        if sampling not in _PILLOW_SAMPLINGS or (len(others) == 3 and set(others) != {first}):
+            notes.append("a JPEG with rare subsampling was written without any")
+        while len(tables) > 1 and header.layer[len(tables) - 1][3] == header.layer[len(tables) - 2][3]:
+            tables.pop()  # Pillow gives the last table to all further components.
+        settings = self._coding() | ({"quality": quality} if quality else {"qtables": tables})
+        stream = io.BytesIO()
+        self._picture(samples).save(stream, "JPEG", subsampling=_PILLOW_SAMPLINGS.get(sampling, "4:4:4"), **settings)
+        return stream.getvalue()
+
+    def _decode_leniently(self) -> Array:
+        """libjpeg reports its first warning only, so at least see that the stream has its end."""
+        if b"\xff\xd9" not in self.data[self.scan :]:
+            raise ValueError("Premature end of JPEG file")
+        self._room = None
+        return np.array(JpegImageFile(io.BytesIO(self.data)))
+
+    def _coding(self) -> dict[str, Any]:
+        """Fitted Huffman tables cost a second pass, and save much only in a file with few bits a pixel."""
+        width, height = self.header.size
+        density = 8 * (len(self.data) - self.scan) / (width * height)
+        fitted = _STANDARD_HUFFMAN_TABLE not in self.data[max(0, self.scan - 1024) : self.scan]
+        small = width * height < 1_000_000
+        stored_as_rgb = self.header.mode == "RGB" and (
+            self.header.info.get("adobe_transform") == 0 or bytes(each[0] for each in self.header.layer) == b"RGB"
+        )
+        return {
+            "optimize": fitted and (small or density < 1.5),
+            "progressive": "progressive" in self.header.info,
+            "keep_rgb": stored_as_rgb and "jfif" not in self.header.info,
+        }
+
+    def _picture(self, samples: Array) -> Image.Image:
+        size = samples.shape[1], samples.shape[0]
+        if self.header.mode == "CMYK":
+            if self.header.info.get("adobe_transform") == 2:
+                # Pillow writes no YCCK, but the kept Adobe segment says that these planes are. It inverts inks.
+                samples[..., :3] = ~cv2.cvtColor(samples, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
+            return Image.frombuffer("CMYK", size, samples, "raw", "CMYK", 0, 1)
+        if self._room is None:
+            return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+        # Pillow wants four bytes a pixel. Spreading them from the last row up, where they lie, saves a copy.
+        spread = self._room.reshape(size[1], size[0], 4)
+        for top in reversed(range(0, size[1], 16)):
+            spread[top : top + 16] = cv2.cvtColor(samples[top : top + 16], cv2.COLOR_RGB2RGBA)
+        self._room = None
+        return Image.frombuffer("RGBX", size, spread, "raw", "RGBX", 0, 1)
+
+
+def segment(marker: int, content: bytes) -> bytes:
+    return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content
+
+
+@cache
+def standard_tables(quality: int) -> list[list[int]]:
+    """libjpeg's luma and chroma tables."""
+    sample = simplejpeg.encode_jpeg(np.zeros((1, 1, 3), np.uint8), quality)
+    return list(JpegImageFile(io.BytesIO(sample)).quantization.values())
+
+
+def nearest_quality(luma_table: list[int]) -> int:
+    return min(range(1, 101), key=lambda quality: np.abs(np.subtract(standard_tables(quality)[0], luma_table)).sum())

@@ -1,0 +1,66 @@
+"""Redraws the small pictures that metadata holds, since they would still show the shadow.
+
+Each takes its old place and length, so that no offset in EXIF or in a maker note moves.
+"""
+
+import io
+import re
+from contextlib import suppress
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
+
+from unshade.photo.metadata import reading_exif
+from unshade.photo.page import Page
+
+_LONGEST_SIDE = 2048
+_JPEG_START = re.compile(rb"\xff\xd8\xff")
+
+
+def renew_in_exif(exif: bytes, page: Page) -> bytes:
+    return _renew_uncompressed(renew_jpegs(exif, page), page)
+
+
+def renew_jpegs(block: bytes, page: Page) -> bytes:
+    """Redraw every whole JPEG inside `block`."""
+    renewed, end = bytearray(block), 0
+    while found := _JPEG_START.search(block, end):
+        start, end = found.span()
+        with suppress(SyntaxError, OSError, ValueError):  # Those three bytes were there by chance.
+            stream = io.BytesIO(block[start:])
+            size = JpegImagePlugin.JpegImageFile(stream).size
+            if max(size) <= _LONGEST_SIDE:
+                end = block.index(b"\xff\xd9", start + stream.tell()) + 2
+                renewed[start:end] = _jpeg_of_length(_drawn(page, size), end - start)
+    return bytes(renewed)
+
+
+def _renew_uncompressed(exif: bytes, page: Page) -> bytes:
+    tag = ExifTags.Base
+    with reading_exif(exif) as tags:
+        thumbnail = tags.get_ifd(ExifTags.IFD.IFD1)
+        mode = {2: "RGB", 6: "YCbCr"}[thumbnail[tag.PhotometricInterpretation]]
+        size, start = (thumbnail[tag.ImageWidth], thumbnail[tag.ImageLength]), int(np.min(thumbnail[tag.StripOffsets]))
+        length = size[0] * size[1] * 3
+        if length == np.sum(thumbnail[tag.StripByteCounts]) and start + length <= len(exif):
+            return exif[:start] + _drawn(page, size).convert(mode).tobytes() + exif[start + length :]
+    return exif
+
+
+def _drawn(page: Page, size: tuple[int, int]) -> Image.Image:
+    pixels = page.canvas.pixels
+    step = max(1, max(pixels.shape) // (3 * max(size)))
+    sparse = pixels[::step, ::step] >> (8 * pixels.itemsize - 8)
+    picture = Image.fromarray(np.broadcast_to(sparse, (*sparse.shape[:2], 3)).astype(np.uint8))
+    scale = min(size[0] / picture.width, size[1] / picture.height)
+    fitted = picture.resize((max(1, round(picture.width * scale)), max(1, round(picture.height * scale))))
+    return ImageOps.pad(fitted, size)
+
+
+def _jpeg_of_length(picture: Image.Image, length: int) -> bytes:
+    for quality in (85, 70, 50, 25, 5):
+        stream = io.BytesIO()
+        picture.save(stream, "JPEG", quality=quality, subsampling="4:2:2", optimize=quality < 70)
+        if stream.tell() <= length:
+            return stream.getvalue().ljust(length, b"\0")
+    return bytes(length)
