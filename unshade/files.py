@@ -17,7 +17,7 @@ from unshade.output import Format, OutputOptions, format_by_name
 from unshade.photo import Photo, convert, masks, open_photo
 from unshade.photo import check_header as check_header
 from unshade.photo.page import Page
-from unshade.photo.screening import is_two_tone, refuse_data
+from unshade.photo.screening import is_two_tone, may_be_measurements, refuse_data
 from unshade.pipeline import timed
 from unshade.recipe import STAGES, Recipe
 from unshade.scene import Scene
@@ -139,6 +139,7 @@ def _with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOpti
 
 def _open(data: bytes, options: OutputOptions) -> Photo:
     photo = open_photo(data, options)
+    refuse_data(photo.metadata)
     if photo.converting and photo.pages > 1:
         photo.notes.append(f"only the first page was converted: {options.format} holds one")
         photo.pages = 1
@@ -150,13 +151,14 @@ def _prepare(photo: Photo, index: int, recipe: Recipe, mask: bytes | None) -> tu
     timings: dict[str, float] = {}
     with timed(timings, "decode"):
         page = photo.read(index)
-        refuse_data(page, photo.metadata)
         given = masks.read(mask, page.canvas) if mask is not None and index == 0 else None
         unguided = mask is not None and given is None and "detect" not in recipe.methods
         scene = pipeline.prepare(page.canvas, recipe.only(()) if unguided else recipe, given)
     scene.timings |= timings
     if unguided:
         scene.facts |= {"left_alone": True, "note": "later pages were left alone: a mask is for the first"}
+    elif may_be_measurements(page):
+        scene.facts |= {"left_alone": True, "note": "left alone: looks like 16-bit elevation or temperature data"}
     elif is_two_tone(page):
         scene.facts["left_alone"] = True
     return page, scene

@@ -19,6 +19,8 @@ from unshade.photo.page import Page
 _APP0, _APP1, _APP2, _APP13, _APP14 = 0xE0, 0xE1, 0xE2, 0xED, 0xEE
 _ICC, _MPF, _XMP = b"ICC_PROFILE\0", b"MPF\0", b"http://ns.adobe.com/xap/1.0/\0"
 _FOR_DISPLAY = (b"JFIF\0", _ICC, b"Adobe")
+# A preview may run over several such segments. Each has a header of this length.
+_PREVIEW_HOLDERS = {b"JFXX": 6, b"Photoshop": 14, b"FPXR": 13}
 _MP_ENTRIES, _IPTC_RESOURCE = 0xB002, 0x0404
 _LONGEST_SEGMENT, _LONGEST_SIDE = 65533, 65500
 
@@ -86,7 +88,7 @@ class Jpeg(Photo):
     def _segments_for(self, frame: Frame, page: Page) -> list[tuple[int, bytes]]:
         segments = [each for each in frame.segments if self.pages > 1 or not each[1].startswith(_MPF)]
         if not self.options.strip_metadata:
-            return [(marker, _renewed(content, page)) for marker, content in segments]
+            return _renewed(segments, page)
         kept = [each for each in segments if each[1].startswith((*_FOR_DISPLAY, _MPF))]
         if exif := orientation_only(page.orientation):
             kept.insert(sum(marker == _APP0 for marker, _ in kept), (_APP1, EXIF_HEADER + exif))
@@ -182,9 +184,17 @@ def _listed_pictures(frame: Frame) -> list[dict[str, Any]]:
     return entries if entries and len(frame.data) > frame.length + 64 else []
 
 
-def _renewed(content: bytes, page: Page) -> bytes:
-    if content.startswith(EXIF_HEADER):
-        return EXIF_HEADER + previews.renew_in_exif(content.removeprefix(EXIF_HEADER), page)
-    if content.startswith(_XMP):
-        return without_thumbnails(content)
-    return previews.renew_jpegs(content, page) if content.startswith((b"Photoshop", b"JFXX")) else content
+def _renewed(segments: list[tuple[int, bytes]], page: Page) -> list[tuple[int, bytes]]:
+    """The segments, with their previews redrawn."""
+    contents = [content for _, content in segments]
+    for index, content in enumerate(contents):
+        if content.startswith(EXIF_HEADER):
+            contents[index] = EXIF_HEADER + previews.renew_in_exif(content.removeprefix(EXIF_HEADER), page)
+        elif content.startswith(_XMP):
+            contents[index] = without_thumbnails(content)
+    for name, header in _PREVIEW_HOLDERS.items():
+        parts = [index for index, content in enumerate(contents) if content.startswith(name)]
+        block = io.BytesIO(previews.renew_jpegs(b"".join(contents[index][header:] for index in parts), page))
+        for index in parts:
+            contents[index] = contents[index][:header] + block.read(len(contents[index][header:]))
+    return [(marker, content) for (marker, _), content in zip(segments, contents, strict=True)]

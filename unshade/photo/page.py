@@ -10,9 +10,9 @@ from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.photo import colour
 
-Model = Literal["grey", "inverted grey", "rgb", "cmyk", "palette"]
+Model = Literal["grey", "inverted grey", "rgb", "bgr", "cmyk", "palette"]
 
-_CHANNELS: dict[Model, int] = {"grey": 1, "inverted grey": 1, "rgb": 3, "cmyk": 4, "palette": 1}
+_CHANNELS: dict[Model, int] = {"grey": 1, "inverted grey": 1, "rgb": 3, "bgr": 3, "cmyk": 4, "palette": 1}
 _STRIP_PIXELS = 1 << 18
 
 
@@ -31,6 +31,8 @@ class Page:
     implied_profile: bytes | None = None
     """One made from what the file says of its colours in other ways."""
     premultiplied: bool = False
+    spare_channel: bool = False
+    """The channel after the colours is not alpha."""
     palette: Array | None = None
     """N×4 uint8 RGBA."""
     nodata: tuple[int, ...] | None = None
@@ -73,7 +75,7 @@ class Page:
         alpha = None
         if self.palette is not None and self.palette[:, 3].min() < 255:
             alpha = self.palette[:, 3].take(self.samples[..., 0], mode="clip")
-        elif self.samples.shape[2] > self._channels:
+        elif self.samples.shape[2] > self._channels and not self.spare_channel:
             alpha = self._widen(self.samples[..., self._channels])
         holes = self.holes
         if self.nodata is not None:
@@ -125,6 +127,12 @@ class Page:
             values = self._rounded(values * (np.float32(self.top) / np.maximum(samples[..., self._channels, None], 1)))
         if self.model == "cmyk":
             return colour.inks_to_srgb(values, self.profile)
+        return self._flipped(values)
+
+    def _flipped(self, values: Array) -> Array:
+        """From the file's order and sense of values to the canvas's, or back."""
+        if self.model == "bgr":
+            return values[..., ::-1]
         return ~values if self.model == "inverted grey" else values
 
     def _undevelop(self, new: Array, old: Array, stored: Array) -> Array:
@@ -133,7 +141,7 @@ class Page:
             return colour.nearest_in_palette(new, stored, self.palette)
         if self.model == "cmyk":
             new = colour.srgb_to_inks(new, old, self._widen(stored[:, :4]), self.profile)
-        values = ~new if self.model == "inverted grey" else new
+        values = self._flipped(new)
         if self.premultiplied:
             values = self._rounded(values * (stored[:, self._channels, None] / np.float32(self._full)))
         elif self.top != self._full:

@@ -15,17 +15,19 @@ _COLOUR_BANDS = ([], [b"rgb"], [b"blue", b"green", b"red"], [b"redgreenblue"])
 _FEWEST_16_BIT_LEVELS = 4096
 
 
-def refuse_data(page: Page, metadata: Metadata) -> None:
-    """Raise NotAPhotoError where the camera's tags or the values show that the page is no photo."""
+def refuse_data(metadata: Metadata) -> None:
+    """Raise NotAPhotoError where the camera's tags show that the file is no photo."""
     if _THERMAL.search(metadata.xmp) or str(metadata.tag(ExifTags.Base.Make)).startswith("FLIR"):
         raise NotAPhotoError("thermal image")
     for attribute, element in _BAND_NAMES.findall(metadata.xmp):
         names = re.findall(rb"\w+", re.sub(rb"<.*?>", b" ", attribute + element).lower())
         if sorted(names) not in _COLOUR_BANDS:
             raise NotAPhotoError("multispectral band")
-    # Temperatures and heights in metres fill a sliver of 16 bits. As a photo, that would be one flat grey.
-    if page.model == "grey" and page.top == 65535 and 0 < np.ptp(page.samples[..., 0]) < _FEWEST_16_BIT_LEVELS:
-        raise NotAPhotoError("16-bit measurements, such as elevation or temperature")
+
+
+def may_be_measurements(page: Page) -> bool:
+    """Temperatures and heights fill a sliver of 16 bits. So does a 12-bit camera's photo, so this is no proof."""
+    return page.model == "grey" and page.top == 65535 and bool(0 < np.ptp(page.samples[..., 0]) < _FEWEST_16_BIT_LEVELS)
 
 
 def is_two_tone(page: Page) -> bool:
