@@ -10,7 +10,7 @@ import msgspec
 
 from unshade.errors import RecipeError
 from unshade.settings.base import Method, Off, Share
-from unshade.settings.bhattacharyya import Boundaries, RegionFill, Wavefront
+from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
 from unshade.settings.shadows import Hard, LocalRatio, Network
@@ -24,7 +24,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     version: Literal[1] = 1
     strength: Share = 1.0
     working_pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 640 * 480
-    despecular: Off | Glare | Wavefront = Off()
+    despecular: Off | Glare | Wavefront | Retinex = Off()
     detect: Off | Network | PairedRegions | Boundaries = PairedRegions()
     matte: Off | ClosedForm | Hard = ClosedForm()
     relight: Off | LocalRatio | VotedRatio | RegionFill = VotedRatio()

@@ -1,0 +1,51 @@
+"""Rebuild the shadow network, or fine-tune it on your own masks.
+
+python -m training.shadows --data DATA --output unshade/models/shadows.onnx
+python -m training.shadows --own MINE --steps 500 --output mine.onnx
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from training.shadows import export, fit, sources, teacher
+from training.shadows.network import ShadowNetwork
+from training.shadows.samples import OwnSampler, Sampler
+from unshade import models
+from unshade.settings.shadows import Network
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--data", type=Path, help="the training sets, laid out as the model's card says")
+    source.add_argument("--own", type=Path, help="a folder with photos in input/ and their masks in mask/")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--steps", type=int, default=7000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--work", type=Path, default=Path("runs"), help="for checkpoints; a stopped run resumes")
+    args = parser.parse_args()
+
+    torch.manual_seed(args.seed)
+    rng = np.random.default_rng(args.seed)
+    args.work.mkdir(parents=True, exist_ok=True)
+    checkpoint = args.work / f"{args.output.stem}.pt"
+    if args.own:
+        network = export.restore(models.locate(Network()))
+        sampler = OwnSampler(sources.pairs(args.own, "mask"), rng)
+        fit.fit(network, sampler.draw, rng, args.steps, checkpoint, rate=0.1)
+    else:
+        taught = args.work / "taught"
+        if len(list(taught.glob("*.png"))) < len(sources.undecided(args.data)):
+            teacher.label(args.data, taught, steps=700)
+        network = ShadowNetwork()
+        network.backbone.load_pretrained()
+        fit.fit(network, Sampler(sources.Sources.read(args.data, taught), rng).draw, rng, args.steps, checkpoint)
+    export.export(network, args.output)
+    checkpoint.unlink()
+
+
+if __name__ == "__main__":
+    main()

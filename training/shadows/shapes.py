@@ -1,0 +1,75 @@
+"""Random outlines and smooth fields, from which synthetic shadows are made. All are float32 squares."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from unshade.arrays import Array
+
+
+def log_uniform(rng: Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def blur(image: Array, sigma: float) -> Array:
+    if sigma < 4:
+        return cv2.GaussianBlur(image, (0, 0), sigma)
+    small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / 4), image.shape[1::-1])
+
+
+def waves(rng: Generator, side: int, cells: float) -> Array:
+    """Smooth noise of about unit spread, with `cells` bumps across."""
+    grid = rng.standard_normal((round(cells) + 1,) * 2, np.float32)
+    return cv2.resize(grid, (side, side), interpolation=cv2.INTER_CUBIC)
+
+
+def warp(rng: Generator, image: Array, side: int, zoom: float, border: int = cv2.BORDER_REFLECT) -> Array:
+    """A view of `image` that is turned, stretched and shifted at random."""
+    height, width = image.shape[:2]
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), zoom * side / min(height, width))[:, :2]
+    linear = np.diag([1, log_uniform(rng, 0.6, 1.4)]) @ turn
+    shift = side / 2 - linear @ (rng.uniform(0.3, 0.7, 2) * [width, height])
+    return cv2.warpAffine(image, np.column_stack([linear, shift]), (side, side), borderMode=border)
+
+
+def outline(rng: Generator, side: int, masks: list[Array], least: float = 0.01) -> Array:
+    """A hard shape: a real shadow's outline, a blob, foliage, a polygon, bars or many small things."""
+    while True:
+        kind = rng.choice(6, p=[0.42, 0.15, 0.11, 0.17, 0.07, 0.08])
+        mask = masks[rng.integers(len(masks))]
+        if kind == 0:
+            view = warp(rng, mask, side, rng.uniform(0.8, 2), cv2.BORDER_REPLICATE)
+            shape = blur(view, rng.uniform(1, 3)) > 127
+        elif kind == 1:
+            shape = waves(rng, side, rng.uniform(1, 4)) + 0.2 * waves(rng, side, 9) > rng.uniform(-0.2, 1)
+        elif kind == 2:
+            leaves = waves(rng, side, rng.uniform(8, 20)) + 0.6 * waves(rng, side, rng.uniform(25, 60))
+            shape = leaves + 1.5 * waves(rng, side, 2) > rng.uniform(-1, 1.2)
+        elif kind == 5:
+            shape = blur(warp(rng, mask, side, rng.uniform(0.2, 0.5)), 1) > 127
+        else:
+            shape = (_polygon if kind == 3 else _bars)(rng, side) > 0
+        if least < shape.mean() < 0.75:
+            return shape.astype(np.float32)
+
+
+def soften(rng: Generator, shape: Array, sigma: float) -> Array:
+    """A penumbra that widens across the picture, as it does away from the caster."""
+    farther = np.clip(0.5 + 0.5 * waves(rng, len(shape), 1), 0, 1)
+    return blur(shape, sigma) * (1 - farther) + blur(shape, sigma * rng.uniform(1, 2.5)) * farther
+
+
+def _polygon(rng: Generator, side: int) -> Array:
+    corners = (rng.uniform(0, 1, 2) + rng.normal(0, rng.uniform(0.15, 0.7), (rng.integers(3, 7), 2))) * side
+    return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), cv2.convexHull(corners.astype(np.int32)), 1)
+
+
+def _bars(rng: Generator, side: int) -> Array:
+    shape = np.zeros((side, side), np.uint8)
+    start, along, step = rng.uniform(0, side, 2), rng.normal(0, side, 2), rng.normal(0, side / 8, 2)
+    thickness = round(log_uniform(rng, 3, side / 6))
+    for index in range(rng.integers(1, 7)):
+        ends = start + index * step + np.outer([-rng.uniform(0, 1), 1], along)
+        cv2.polylines(shape, [ends.astype(np.int32)], False, 1, thickness)
+    return shape
