@@ -100,8 +100,12 @@ class Postgres(Server):
 
 
 class S3(Server):
-    """SeaweedFS: its master, volume server, filer and S3 gateway in one process."""
+    """SeaweedFS: its master, volume server, filer and S3 gateway in one process.
 
+    After a restart it serves reads within seconds, but holds writes back for about 20.
+    """
+
+    stop_seconds = 3  # by then its files are closed, but it may wait half a minute more for its own connections
     _PARTS = ("s3.port", "master.port", "volume.port", "filer.port")
 
     def __init__(self, folder: Path) -> None:

@@ -24,6 +24,7 @@ _PATIENCE = 180
 
 class Service:
     stop_signal = signal.SIGTERM
+    stop_seconds = _PATIENCE
 
     def __init__(self, name: str, folder: Path, command: Sequence[object] = (), env: Mapping[str, str] = {}) -> None:
         self.name, self.folder, self.log = name, folder.resolve(), folder.resolve() / f"{name}.log"
@@ -76,7 +77,7 @@ class Service:
         try:
             self.process.send_signal(self.stop_signal)
             with suppress(subprocess.TimeoutExpired):
-                self.process.wait(_PATIENCE)
+                self.process.wait(self.stop_seconds)
         finally:
             self.kill()
 

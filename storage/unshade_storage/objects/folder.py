@@ -5,7 +5,7 @@ import secrets
 import shutil
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 from unshade_storage.objects import staging
 from unshade_storage.objects.errors import MissingError, RefusedError, UnreachableError, from_os_error
 from unshade_storage.objects.store import CHUNK, Entry, Page, Readable, Store, check_key
-from unshade_storage.objects.walk import LEADS_OUTSIDE, NOT_A_FILE, Walk, version_of
+from unshade_storage.objects.walk import LEADS_OUTSIDE, NOT_A_FILE, Walk, plain_file, version_of
 
 
 class FolderStore(Store):
@@ -47,10 +47,12 @@ class FolderStore(Store):
     def check_writable(self) -> None:
         if self.as_file():
             raise RefusedError(f"{self.url} is a file, not a folder")
-        with _explained(f"write to {self.url}"):
-            self._root.mkdir(parents=True, exist_ok=True)
-            with staging.staged(self._root / secrets.token_hex()) as probe:
-                probe.write_bytes(b"probe")
+        with self._probe():
+            pass
+
+    def ignores_case(self) -> bool:
+        with self._probe() as probe:
+            return (self._root / probe.parent.name.upper()).exists()
 
     def pages(self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000) -> Iterator[Page]:
         entries = Walk(self._root, leave_out).after(token and unquote(token, errors="surrogatepass"))
@@ -69,11 +71,20 @@ class FolderStore(Store):
             raise RefusedError(f"{self.locate(key)} {NOT_A_FILE}")
         return Entry(key, status.st_size, version_of(status))
 
+    def versions(self, keys: Sequence[str]) -> dict[str, str]:
+        base = self.url + os.sep
+        return {key: version_of(status) for key in keys if (status := plain_file(base + key))}
+
+    def seekable(self, key: str) -> BinaryIO:
+        with _explained(f"read {self.locate(key)}"), suppress(FileNotFoundError):
+            if self.stat(key):  # opening a pipe would wait for ever
+                return (self._root / key).open("rb")
+        self._require_root()
+        raise MissingError(f"{self.locate(key)} does not exist")
+
     @contextmanager
     def open(self, key: str, version: str | None = None) -> Iterator[tuple[Readable, Entry]]:
-        with _explained(f"read {self.locate(key)}"):
-            file = self._open(key)
-        with file:
+        with self.seekable(key) as file:
             reader = _Reader(file, self, key)
             if version not in (None, reader.entry.version):
                 raise self._changed(key)
@@ -82,6 +93,7 @@ class FolderStore(Store):
     def put(self, key: str, stream: Readable, size: int, content_type: str | None, expect: str) -> str:
         with _explained(f"write {self.locate(key)}"):
             target = self._entry_path(key)
+            self._require_root()
             with staging.staged(target) as path:
                 try:
                     version = _fill(path, stream)
@@ -105,13 +117,16 @@ class FolderStore(Store):
         with _explained(f"list {self.url}"):
             return staging.sweep(self._root, older_than)
 
-    def _open(self, key: str) -> BinaryIO:
-        with suppress(FileNotFoundError):
-            if self.stat(key):  # opening a pipe would wait for ever
-                return (self._root / key).open("rb")
+    @contextmanager
+    def _probe(self) -> Iterator[Path]:
+        with _explained(f"write to {self.url}"), staging.staged(self._root / secrets.token_hex()) as probe:
+            probe.write_bytes(b"probe")
+            yield probe
+
+    def _require_root(self) -> None:
+        """Else a worker that lacks the mount would find every photo gone, or write to its own disk."""
         if not self._root.is_dir():
             raise UnreachableError(f"the folder {self.url} is not there; is it mounted on this machine?")
-        raise MissingError(f"{self.locate(key)} does not exist")
 
     def _path(self, key: str) -> Path:
         """Where `key` really leads, which must be inside the root."""

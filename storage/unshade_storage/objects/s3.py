@@ -1,28 +1,24 @@
 """A store under a prefix of an S3-compatible bucket."""
 
-import base64
-import hashlib
+import io
 import re
 import secrets
-import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
-from botocore.response import StreamingBody
-
-from unshade_storage.objects.errors import ChangedError, MissingError, RefusedError, StoreError, UnreachableError
+from unshade_storage.objects.errors import ChangedError, MissingError, RefusedError, UnreachableError
 from unshade_storage.objects.s3_client import client, explained
+from unshade_storage.objects.s3_reading import Download, Ranges
+from unshade_storage.objects.s3_writing import Upload, abort_idle
 from unshade_storage.objects.staging import STAGING_PREFIX
 from unshade_storage.objects.store import ANY, MISSING, Entry, Page, Readable, Store, check_key
 
-PART = 32 << 20
-"""A larger file goes up in parts, one in memory at a time."""
-COPY_PART = 1 << 30
-"""The server copies a larger file in parts."""
-_MOST_PARTS = 10_000
-_PAUSES_AFTER_A_CUT = (0.2, 1.0, 2.0)
+_FEW_KEYS = 4
 _DAY = 24 * 3600
 
 
@@ -77,22 +73,36 @@ class S3Store(Store):
             )
 
     def stat(self, key: str) -> Entry | None:
-        with suppress(MissingError), explained("read", self.locate(key)):
-            head = self._s3.head_object(**self._at(key))
+        with suppress(MissingError):
+            head = self._head(key)
             return Entry(key, head["ContentLength"], _version(head))
         return None
 
+    def versions(self, keys: Sequence[str]) -> dict[str, str]:
+        found = self._versions_by_listing(set(keys)) if len(keys) > _FEW_KEYS else {}
+        with ThreadPoolExecutor(16) as pool:
+            entries = pool.map(self._stat_if_allowed, [key for key in keys if key not in found])
+            return found | {entry.key: entry.version for entry in entries if entry}
+
+    def ignores_case(self) -> bool:
+        return False
+
+    def seekable(self, key: str) -> BinaryIO:
+        head = self._head(key)
+        get = partial(self._s3.get_object, **self._at(key), IfMatch=head["ETag"])
+        return io.BufferedReader(Ranges(get, self.locate(key), head["ContentLength"]), 256 << 10)
+
     @contextmanager
     def open(self, key: str, version: str | None = None) -> Iterator[tuple[Readable, Entry]]:
-        with closing(_Download(self, key, version)) as download:
-            yield download, download.entry
+        with closing(Download(partial(self._s3.get_object, **self._at(key)), self.locate(key))) as download:
+            entry = Entry(key, download.answer["ContentLength"], _version(download.answer))
+            if version not in (None, entry.version):
+                raise self._changed(key)
+            yield download, entry
 
     def put(self, key: str, stream: Readable, size: int, content_type: str | None, expect: str) -> str:
         with self._writing(key, expect):
-            if size > PART:
-                return self._in_parts(key, size, PART, content_type, expect, self._part_from(stream))
-            body = _checksummed(stream.read())
-            return _version(self._s3.put_object(**self._at(key), **body, **_typed(content_type), **_only_if(expect)))
+            return _version(Upload(self._s3, self._at(key), content_type, expect).from_stream(stream, size))
 
     def copy(
         self,
@@ -121,21 +131,38 @@ class S3Store(Store):
                     self._s3.delete_object(Bucket=self._bucket, Key=item["Key"])
 
     def sweep(self, older_than: float) -> int:
-        """Abort unfinished uploads. They carry no owner's mark, so each gets a day at least."""
-        cutoff, swept = time.time() - max(older_than, _DAY), 0
+        """Abort unfinished uploads. They carry no owner's mark, so each may idle for a day at least."""
         with suppress(RefusedError, MissingError), explained("sweep", self.url):
-            listing = self._s3.get_paginator("list_multipart_uploads").paginate(
-                Bucket=self._bucket, Prefix=self._prefix
-            )
-            for upload in (upload for page in listing for upload in page.get("Uploads", ())):
-                if "Initiated" in upload and upload["Initiated"].timestamp() < cutoff:
-                    self._s3.abort_multipart_upload(Bucket=self._bucket, Key=upload["Key"], UploadId=upload["UploadId"])
-                    swept += 1
-        return swept
+            return abort_idle(self._s3, self._bucket, self._prefix, max(older_than, _DAY))
+        return 0
 
     def _at(self, key: str) -> dict[str, Any]:
         _check_key(key)
         return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    def _head(self, key: str) -> Any:
+        with suppress(RefusedError), explained("read", self.locate(key)):
+            return self._s3.head_object(**self._at(key))
+        # A refused HEAD has no body to say whether this file or the credentials are at fault. A GET's refusal has.
+        with closing(Download(partial(self._s3.get_object, **self._at(key)), self.locate(key))) as download:
+            return download.answer
+
+    def _stat_if_allowed(self, key: str) -> Entry | None:
+        with suppress(RefusedError):
+            return self.stat(key)
+        return None
+
+    def _versions_by_listing(self, keys: set[str]) -> dict[str, str]:
+        """Keys that come from one page of a source's listing mostly lie together here too."""
+        found: dict[str, str] = {}
+        last = self._prefix + max(keys)
+        with suppress(RefusedError, UnicodeError):
+            listing = self._listing(self._prefix, None, 1000, StartAfter=self._prefix + min(keys)[:-1])
+            for objects, _ in islice(listing, len(keys) // 1000 + 3):
+                found |= {key: _version(item) for item in objects if (key := item["Key"][len(self._prefix) :]) in keys}
+                if objects and objects[-1]["Key"] >= last:
+                    break
+        return found
 
     def _check_bucket(self) -> None:
         try:
@@ -146,10 +173,12 @@ class S3Store(Store):
             raise MissingError(f"the bucket {self._bucket} does not exist") from None
         self._bucket_seen = True
 
-    def _listing(self, prefix: str, token: str | None, size: int) -> Iterator[tuple[list[Any], str | None]]:
+    def _listing(
+        self, prefix: str, token: str | None, size: int, **start: Any
+    ) -> Iterator[tuple[list[Any], str | None]]:
         """Resumes by the server's own token, since not every server lists in byte order."""
         while True:
-            resume: dict[str, Any] = {"ContinuationToken": unquote(token)} if token else {}
+            resume: dict[str, Any] = {"ContinuationToken": unquote(token)} if token else start
             with explained("list", self.url):
                 answer = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=prefix, MaxKeys=size, **resume)
             token = quote(answer["NextContinuationToken"]) if answer.get("IsTruncated") else None
@@ -182,89 +211,13 @@ class S3Store(Store):
     def _copy_on_server(
         self, source: "S3Store", source_key: str, key: str, version: str | None, content_type: str | None, expect: str
     ) -> str:
-        entry = source.stat(source_key)
-        if entry is None or version not in (None, entry.version):
+        head = source._head(source_key)
+        if version not in (None, _version(head)):
             raise source._changed(source_key)
-        origin: dict[str, Any] = {"CopySource": source._at(source_key), "CopySourceIfMatch": f'"{entry.version}"'}
-
-        def copy_part(part: dict[str, Any], start: int, end: int) -> str:
-            answer = self._s3.upload_part_copy(**part, **origin, CopySourceRange=f"bytes={start}-{end - 1}")
-            return answer["CopyPartResult"]["ETag"]
-
         with self._writing(key, expect):
             self._require(key, expect)  # not every server heeds a condition on a copy's destination
-            if entry.size > COPY_PART:
-                return self._in_parts(key, entry.size, COPY_PART, content_type, expect, copy_part)
-            terms = _typed(content_type) | _only_if(expect)
-            answer = self._s3.copy_object(**self._at(key), **origin, **terms, MetadataDirective="REPLACE")
-            return _version(answer["CopyObjectResult"])
-
-    def _part_from(self, stream: Readable) -> Callable[[dict[str, Any], int, int], str]:
-        return lambda part, start, end: self._s3.upload_part(**part, **_checksummed(stream.read(end - start)))["ETag"]
-
-    def _in_parts(
-        self,
-        key: str,
-        size: int,
-        step: int,
-        content_type: str | None,
-        expect: str,
-        send: Callable[[dict[str, Any], int, int], str],
-    ) -> str:
-        """A multipart upload. `send` delivers one range of bytes and returns its ETag."""
-        step = max(step, -(-size // _MOST_PARTS))
-        upload = self._at(key)
-        upload["UploadId"] = self._s3.create_multipart_upload(**upload, **_typed(content_type))["UploadId"]
-        try:
-            parts: list[Any] = [
-                {"PartNumber": number, "ETag": send(upload | {"PartNumber": number}, start, min(start + step, size))}
-                for number, start in enumerate(range(0, size, step), 1)
-            ]
-            terms = _only_if(expect)
-            return _version(self._s3.complete_multipart_upload(**upload, **terms, MultipartUpload={"Parts": parts}))
-        except BaseException:
-            with suppress(StoreError), explained("abort", self.locate(key)):
-                self._s3.abort_multipart_upload(**upload)
-            raise
-
-
-class _Download:
-    """An object's bytes. boto3 does not retry a cut body, so this asks again for the rest of the same version."""
-
-    def __init__(self, store: S3Store, key: str, version: str | None) -> None:
-        self._store, self._key, self._position = store, key, 0
-        answer = self._get()
-        self._body: StreamingBody = answer["Body"]
-        self.entry = Entry(key, answer["ContentLength"], _version(answer))
-        if version not in (None, self.entry.version):
-            self.close()
-            raise store._changed(key)
-
-    def read(self, size: int = -1, /) -> bytes:
-        left = self.entry.size - self._position
-        size = left if size < 0 else min(size, left)
-        for pause in _PAUSES_AFTER_A_CUT:
-            with suppress(UnreachableError):
-                return self._read(size)
-            time.sleep(pause)
-            self.close()
-            self._body = self._get(Range=f"bytes={self._position}-", IfMatch=f'"{self.entry.version}"')["Body"]
-        return self._read(size)
-
-    def close(self) -> None:
-        self._body.close()
-
-    def _read(self, size: int) -> bytes:
-        with explained("read", self._store.locate(self._key)):
-            data = self._body.read(size)
-        if len(data) < size:
-            raise UnreachableError(f"cannot read {self._store.locate(self._key)}: the connection was cut")
-        self._position += size
-        return data
-
-    def _get(self, **terms: Any) -> Any:
-        with explained("read", self._store.locate(self._key)):
-            return self._store._s3.get_object(**self._store._at(self._key), **terms)
+            upload = Upload(self._s3, self._at(key), content_type, expect)
+            return _version(upload.from_object(source._at(source_key), head))
 
 
 def _check_key(key: str) -> None:
@@ -275,17 +228,3 @@ def _check_key(key: str) -> None:
 
 def _version(answer: Any) -> str:
     return str(answer["ETag"]).strip('"')
-
-
-def _checksummed(data: bytes) -> dict[str, Any]:
-    return {"Body": data, "ContentMD5": base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()}
-
-
-def _typed(content_type: str | None) -> dict[str, Any]:
-    return {"ContentType": content_type or "application/octet-stream"}
-
-
-def _only_if(expect: str) -> dict[str, Any]:
-    if expect == ANY:
-        return {}
-    return {"IfNoneMatch": "*"} if expect == MISSING else {"IfMatch": f'"{expect}"'}

@@ -21,10 +21,11 @@ STAGING_PREFIX = ".unshade-tmp-"
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A new name in the staging folder of `target`. Whatever is left under it is removed afterwards."""
-    # Lower case, so that two spellings of one file on a case-insensitive disk meet in one folder.
-    name = hashlib.sha256(os.fsencode(target.name.lower())).hexdigest()[:16]
+    name = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
     path = target.with_name(STAGING_PREFIX + name) / secrets.token_hex(8)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.parent.mkdir()
     if path.parent.is_symlink():
         raise NotADirectoryError(errno.ENOTDIR, "its staging folder is a link")
     try:

@@ -3,9 +3,9 @@
 import hashlib
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from unshade_storage.objects.errors import ChangedError, RefusedError
 
@@ -78,6 +78,18 @@ class Store(ABC):
         """The file's size and version, or None if it is missing."""
 
     @abstractmethod
+    def versions(self, keys: Sequence[str]) -> dict[str, str]:
+        """The versions of many files, far faster than `stat`. Missing files and anything unusual are left out."""
+
+    @abstractmethod
+    def ignores_case(self) -> bool:
+        """Whether `a.jpg` and `A.JPG` are one file here. Writes a probe."""
+
+    @abstractmethod
+    def seekable(self, key: str) -> AbstractContextManager[BinaryIO]:
+        """Open a file to read parts of it, such as its header, without fetching the rest."""
+
+    @abstractmethod
     def open(self, key: str, version: str | None = None) -> AbstractContextManager[tuple[Readable, Entry]]:
         """Stream a file. Raises `ChangedError` if it is not `version`, or changes while it is read."""
 
@@ -115,8 +127,8 @@ class Store(ABC):
     def write(self, key: str, data: bytes, *, content_type: str | None = None, expect: str = ANY) -> str:
         """Write a file whole or not at all, and return its version.
 
-        `expect` is `ANY`, `MISSING` or the version to replace. Of writers that expect the same, one at most succeeds,
-        and the others get `ChangedError`.
+        `expect` is `ANY`, `MISSING` or the version to replace. Of writers that expect the same, one at most succeeds.
+        The others get `ChangedError`, or `UnreachableError` while the race is undecided.
         """
         return self.put(key, io.BytesIO(data), len(data), content_type, expect)
 

@@ -41,7 +41,7 @@ class Walk:
             if name == first:
                 if len(resume) > 1:
                     yield from self._visit(trail, prefix + name, Path(base, name), resume[1:])
-            elif (status := _plain_file(base + name)) is not None:
+            elif (status := plain_file(base + name)) is not None:
                 yield Entry(prefix + name, status.st_size, version_of(status))
             else:
                 yield from self._visit(trail, prefix + name, Path(base, name), ())
@@ -69,10 +69,11 @@ class Walk:
             yield Entry(key, 0, "", f"cannot be read: {error.strerror}")
 
 
-def _plain_file(path: str) -> os.stat_result | None:
+def plain_file(path: str) -> os.stat_result | None:
+    """The status of a regular file that is not a link, else None."""
     try:
         status = os.lstat(path)
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status if stat.S_ISREG(status.st_mode) else None
 
