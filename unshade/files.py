@@ -12,10 +12,11 @@ import numpy as np
 
 from unshade import pipeline
 from unshade.arrays import Array
-from unshade.errors import PhotoError, RecipeError
+from unshade.errors import RecipeError
 from unshade.output import Format, OutputOptions, format_by_name
 from unshade.photo import Photo, convert, masks, open_photo
 from unshade.photo import check_header as check_header
+from unshade.photo.base import naming
 from unshade.photo.page import Page
 from unshade.photo.screening import is_two_tone, may_be_measurements, refuse_data
 from unshade.pipeline import timed
@@ -84,7 +85,7 @@ def render(
         if index == 0:
             rendered = _describe(page, scene, options)
         with timed(scene.timings, "encode"):
-            rendered.data = _encode(photo, index, page)
+            rendered.data = convert.encode(photo, index, page)
         _add_up(rendered, scene)
         del page  # One page at a time is in memory.
     rendered.notes += photo.notes if rendered.data is not None else []
@@ -107,12 +108,9 @@ def process_file(
     source, dest = Path(source), Path(dest)
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
     data, mask_data = source.read_bytes(), None if mask is None else Path(mask).read_bytes()
-    if dest.exists() and any(dest.samefile(original) for original in (source, mask) if original is not None):
-        raise RecipeError(f"{dest} is an original, which is never overwritten: name another file")
-    try:
-        rendered = render(data, recipe, _with_format(options or OutputOptions(), source, dest), mask=mask_data)
-    except PhotoError as error:
-        raise type(error)(f"{source}: {error}") from error
+    protect_originals(dest, source, mask)
+    with naming(source):
+        rendered = render(data, recipe, with_format(options or OutputOptions(), source, dest), mask=mask_data)
     write_whole(dest, data if rendered.data is None else rendered.data)
     return rendered
 
@@ -128,7 +126,13 @@ def write_whole(path: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def _with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOptions:
+def protect_originals(dest: Path, *originals: str | PathLike[str] | None) -> None:
+    if dest.exists() and any(dest.samefile(original) for original in originals if original is not None):
+        raise RecipeError(f"{dest} is an original, which is never overwritten: name another file")
+
+
+def with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOptions:
+    """The options, converting where the extension of `dest` asks for it."""
     wanted = format_by_name(dest.name)
     if options.format != "same" or wanted in (None, format_by_name(source.name)):
         return options
@@ -174,18 +178,9 @@ def _study(scene: Scene, recipe: Recipe, stages: Collection[str]) -> None:
         pipeline.study(scene, recipe, stages)
 
 
-def _encode(photo: Photo, index: int, page: Page) -> bytes | None:
-    """Hand a page back, and after the last one get the new file, if there is one."""
-    if photo.converting:
-        return convert.convert(photo, page)
-    if page.changed or photo.options.strip_metadata:
-        photo.write(index, page)
-    return photo.finish() if index == photo.pages - 1 else None
-
-
 def _describe(page: Page, scene: Scene, options: OutputOptions) -> Rendered:
     height, width = page.samples.shape[:2]
-    layers = {
+    layers: dict[str, bytes] = {
         name: masks.write(pipeline.layer(page.canvas, scene, name), options.style_of(name)) for name in options.layers
     }
     first = Rendered(None, layers, width, height, _share(scene.mask), _share(scene.highlights))

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from importlib import import_module
 from typing import BinaryIO
 
@@ -12,7 +13,7 @@ from unshade.photo.base import Photo, blaming_the_file
 from unshade.photo.page import Page
 from unshade.scene import Scene
 
-__all__ = ["Photo", "check_header", "open_photo", "thumbnail", "upright_srgb"]
+__all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright_srgb"]
 
 # A file is what its first bytes say, whatever its name.
 _SIGNATURES = {
@@ -54,12 +55,19 @@ def check_header(file: BinaryIO, options: OutputOptions) -> None:
 
 def upright_srgb(data: bytes) -> Array:
     """The file's first page as H×W×3 uint8 sRGB, turned upright."""
-    return _shown(open_photo(data).read(0), None)
+    return shown(open_photo(data).read(0))
 
 
 def thumbnail(data: bytes, longest: int = 512) -> Array:
     """Like `upright_srgb`, but shrunk until no side exceeds `longest`. A JPEG is decoded at a fraction of its size."""
-    return _shown(open_photo(data).glimpse(longest), longest)
+    return shown(open_photo(data).glimpse(longest), longest)
+
+
+def shown(page: Page, longest: int | None = None) -> Array:
+    """A page as upright H×W×3 uint8 sRGB, with no side over `longest`."""
+    height, width = page.samples.shape[:2]
+    scale = min(1.0, (longest or max(height, width)) / max(height, width))
+    return Scene.of(replace(page.canvas, valid=None), max(1, int(height * width * scale**2))).image
 
 
 def _family(start: bytes) -> type[Photo]:
@@ -74,12 +82,3 @@ def _family(start: bytes) -> type[Photo]:
         if re.match(signature, start, re.DOTALL):
             raise NotAPhotoError(kind)
     raise PhotoError("the file is no JPEG, PNG, TIFF, WebP, HEIC, AVIF, BMP or PNM picture")
-
-
-def _shown(page: Page, longest: int | None) -> Array:
-    height, width = page.samples.shape[:2]
-    scale = min(1.0, (longest or max(height, width)) / max(height, width))
-    canvas = page.canvas
-    canvas.valid = None
-    scene = Scene.of(canvas, max(1, int(height * width * scale**2)))
-    return scene.image

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from PIL.ImageFile import ImageFile
@@ -82,6 +83,15 @@ def check_size(size: tuple[int, int], options: OutputOptions) -> None:
         )
     if width < 1 or height < 1:
         raise PhotoError("the photo has no pixels")
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before the message of a PhotoError."""
+    try:
+        yield
+    except PhotoError as error:
+        raise type(error)(f"{path}: {error}") from error
 
 
 @contextmanager

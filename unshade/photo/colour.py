@@ -87,10 +87,10 @@ def srgb_to_inks(new: Array, old: Array, inks: Array, profile: bytes | None) -> 
 
 def nearest_in_palette(pixels: Array, indices: Array, palette: Array) -> Array:
     """For N RGB pixels, the nearest entries among those as opaque as their present `indices`."""
-    entries = palette.astype(np.float32) * np.float32([1, 1, 1, 1000])
-    wanted = np.hstack([pixels, entries[:, 3].take(indices[:, :1], mode="clip")]).astype(np.float64)
+    entries = palette.astype(np.float64) * (1, 1, 1, 1000)
+    wanted = np.hstack([pixels, entries[:, 3].take(indices[:, :1], mode="clip")])
     parts = np.array_split(wanted, len(wanted) // 4096 + 1)
-    lengths = np.square(entries, dtype=np.float64).sum(axis=1)
+    lengths = np.square(entries).sum(axis=1)
     return np.concatenate([(lengths - 2 * part @ entries.T).argmin(axis=1) for part in parts])[:, None]
 
 

@@ -11,7 +11,16 @@ from unshade.photo.base import Photo, blaming_the_file
 from unshade.photo.page import Page
 
 
-def convert(photo: Photo, page: Page) -> bytes:
+def encode(photo: Photo, index: int, page: Page) -> bytes | None:
+    """Hand a page back, and after the last one get the new file, if there is one, in the format that was asked for."""
+    if photo.converting:
+        return _convert(photo, page)
+    if page.changed or photo.options.strip_metadata:
+        photo.write(index, page)
+    return photo.finish() if index == photo.pages - 1 else None
+
+
+def _convert(photo: Photo, page: Page) -> bytes:
     options, notes = photo.options, photo.notes
     target = options.format
     metadata = photo.metadata.for_output(page, strip=options.strip_metadata)
@@ -42,7 +51,7 @@ def _fitted(pixels: Array, alpha: Array | None, target: str, notes: list[str]) -
     if target != "jpeg":
         return np.dstack([pixels, alpha])
     notes.append("transparency was flattened onto white: jpeg has no alpha")
-    return ~np.atleast_3d(cv2.multiply(~pixels, np.dstack([alpha] * pixels.shape[2]), scale=1 / 255))
+    return 255 - np.atleast_3d(cv2.multiply(~pixels, np.dstack([alpha] * pixels.shape[2]), scale=1 / 255))
 
 
 def _to_8_bits(samples: Array) -> Array:

@@ -30,7 +30,7 @@ class Heif(Photo):
         file = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False)
         if "sequence" in file.mimetype:
             raise NotAPhotoError("animation")
-        self._images = sorted(file, key=lambda image: not image.info["primary"])
+        self._images: list[Any] = sorted(file, key=lambda image: not image.info["primary"])
         for image in self._images:
             check_size(image.size, options)
         self.pages = len(self._images)
@@ -41,7 +41,7 @@ class Heif(Photo):
     def finish(self) -> bytes | None:
         if not self._pages:
             return None
-        file = pillow_heif.HeifFile()
+        file = pillow_heif.HeifFile()  # type: ignore[no-untyped-call]
         for index, image in enumerate(self._images):
             page = self._pages.get(index) or self.read(index)
             added = file.add_frombytes(image.mode, page.samples.shape[1::-1], page.samples.tobytes())

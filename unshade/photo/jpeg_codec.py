@@ -111,7 +111,7 @@ class Frame:
         if self.header.mode == "CMYK":
             if self.header.info.get("adobe_transform") == 2:
                 # Pillow writes no YCCK, but the kept Adobe segment says that these planes are. It inverts inks.
-                samples[..., :3] = ~cv2.cvtColor(samples, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
+                samples[..., :3] = 255 - cv2.cvtColor(samples, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
             return Image.frombuffer("CMYK", size, samples, "raw", "CMYK", 0, 1)
         if self._room is None:
             return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)

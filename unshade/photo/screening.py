@@ -11,7 +11,7 @@ from unshade.photo.page import Page
 
 _THERMAL = re.compile(rb"ImageSource(=.|>)Infrared|ns\.flir\.com|Camera:TlinearGain")
 _BAND_NAMES = re.compile(rb"""(?:Camera|drone-dji):BandName(?:=["']([^"']*)|>(.*?)</[\w-]+:BandName)""", re.DOTALL)
-_COLOUR_BANDS = ([], [b"rgb"], [b"blue", b"green", b"red"], [b"redgreenblue"])
+_COLOUR_BANDS: tuple[list[bytes], ...] = ([], [b"rgb"], [b"blue", b"green", b"red"], [b"redgreenblue"])
 _FEWEST_16_BIT_LEVELS = 4096
 
 

@@ -31,6 +31,7 @@ _JPEG_SPACES: dict[int, dict[str, str]] = {
     PHOTOMETRIC.RGB: {"outcolorspace": "RGB"},
     PHOTOMETRIC.SEPARATED: {"colorspace": "CMYK", "outcolorspace": "CMYK"},
 }
+_STRIP_PIXELS = 1 << 17
 _GEO_TAGS = (33550, 33922, 34264, 34735)
 _DEFLATES = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 
@@ -87,7 +88,7 @@ def write_like(writer: TiffWriter, like: TiffPage, samples: Array, quality: int 
         "colormap": like.colormap if like.photometric == PHOTOMETRIC.PALETTE else None,
         "bitspersample": like.bitspersample,
         "tile": (like.tilelength, like.tilewidth) if like.is_tiled else None,
-        "rowsperstrip": None if like.is_tiled else like.rowsperstrip,
+        "rowsperstrip": None if like.is_tiled else _rows_per_strip(like),
     }
     samples = samples.view(bool) if like.bitspersample == 1 else samples
     writer.write(samples, **layout, **_compression(like, quality), **tags, metadata=None, software=False, maxworkers=1)
@@ -109,9 +110,15 @@ def replace_segments(file: io.BytesIO, page: TiffPage, samples: Array, quality: 
     kind, integer = "Tile" if page.is_tiled else "Strip", "Q" if page.parent.is_bigtiff else "I"
     page.tags[f"{kind}Offsets"].overwrite(offsets, dtype=integer)
     page.tags[f"{kind}ByteCounts"].overwrite(list(new.databytecounts), dtype=integer)
-    for name, value in {"Compression": new.compression, "Predictor": new.predictor, "FillOrder": 1}.items():
-        if page.tags.valueof(name, value) != value:
+    for name in ("Compression", "Predictor", "FillOrder", "RowsPerStrip"):
+        if name in page.tags and getattr(page, name.lower()) != (value := getattr(new, name.lower())):
             page.tags[name].overwrite(int(value))
+
+
+def _rows_per_strip(like: TiffPage) -> int:
+    """A huge strip is cut up: grown a little, it would fit nowhere in its old place, and double the file."""
+    rows = 16 * max(1, _STRIP_PIXELS // (16 * like.imagewidth))
+    return int(min(like.rowsperstrip, rows) if "RowsPerStrip" in like.tags else like.rowsperstrip)
 
 
 def _places(file: io.BytesIO, old: TiffPage, new: TiffPage) -> Iterator[int]:

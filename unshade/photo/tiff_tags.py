@@ -76,7 +76,7 @@ def _described(page: Page, metadata: Metadata) -> dict[int, Any]:
 
 def _layout(page: Page, rows: int, lengths: list[int]) -> dict[int, Any]:
     height, width, channels = page.samples.shape
-    tags = {
+    tags: dict[int, Any] = {
         _Tag.ImageWidth: width,
         _Tag.ImageLength: height,
         _Tag.BitsPerSample: (8 * page.samples.itemsize,) * channels,
@@ -88,7 +88,9 @@ def _layout(page: Page, rows: int, lengths: list[int]) -> dict[int, Any]:
         _Tag.StripOffsets: tuple(np.cumsum([0, *lengths[:-1]]).tolist()),  # Pillow counts from the directory's end.
         _Tag.StripByteCounts: tuple(lengths),
     }
-    return {**tags, **({_Tag.ExtraSamples: 2} if channels in (2, 4) else {})}
+    if channels in (2, 4):
+        tags[_Tag.ExtraSamples] = 2  # Alpha that is not premultiplied
+    return tags
 
 
 def _exif_block(page: TiffPage, data: bytes) -> bytes:
