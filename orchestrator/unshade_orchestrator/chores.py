@@ -1,0 +1,115 @@
+"""Lists jobs and cleans up after them, a page at a time, so that a large job never holds up a small one."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from unshade_orchestrator import listing
+from unshade_orchestrator.planner import Planner
+from unshade_storage.ledger import LeaseLostError, Ledger, chores, jobs, outputs
+from unshade_storage.ledger.jobs import Job
+from unshade_storage.ledger.schema import JobState
+from unshade_storage.objects import DiskFullError, RefusedError, StoreError, open_store
+from unshade_worker import settings
+from unshade_worker.fitness import UnfitError, open_stores
+from unshade_worker.log import event
+from unshade_worker.site import Site
+
+RETRY_AFTER = 1.0
+
+
+class Chores:
+    """The chores that this process has leased: those of the `runner`'s job, or of the cluster's jobs."""
+
+    def __init__(self, ledger: Ledger, runner: str | None) -> None:
+        self._ledger, self._runner = ledger, runner
+        self._token = secrets.token_hex(8)
+        self._held: dict[int, Iterator[None]] = {}
+
+    def step(self) -> bool:
+        """Take a chore if one is free, and advance each by a page. Returns whether there was anything to do."""
+        with self._ledger.write() as db:
+            job = chores.take(db, self._token, settings.lease_seconds(), self._runner)
+        if job:
+            self._held[job.id] = self._chore(job)
+        busy = bool(self._held)
+        for job_id in list(self._held):
+            try:
+                next(self._held[job_id])
+            except (StopIteration, LeaseLostError):
+                del self._held[job_id]
+            except Exception:
+                del self._held[job_id]  # it starts again from what the ledger says, once its lease has run out
+                raise
+        return busy
+
+    @property
+    def holds_any(self) -> bool:
+        return bool(self._held)
+
+    def renew(self, db: Connection) -> None:
+        """Keep the leases. Another thread may call this while a slow step runs."""
+        chores.renew(db, self._token, list(self._held), settings.lease_seconds())
+
+    def release_all(self) -> None:
+        with self._ledger.write() as db:
+            for job_id in self._held:
+                chores.release(db, job_id, self._token)
+
+    def _chore(self, job: Job) -> Iterator[None]:
+        try:
+            if job.listed or job.state == JobState.CANCELLED:
+                self._finish(job)
+            else:
+                yield from self._list(job, open_stores(job))
+        except (StoreError, UnfitError) as error:
+            event("job waits", job=job.id, reason=str(error))
+            with self._ledger.write() as db:
+                if isinstance(error, RefusedError | DiskFullError):
+                    jobs.pause(db, job.id, str(error))
+                jobs.hold_back(db, job.id, str(error), 0)
+                chores.release(db, job.id, self._token, RETRY_AFTER)
+
+    def _list(self, job: Job, site: Site) -> Iterator[None]:
+        event("listing", job=job.id, resumed=bool(job.listing_token))
+        planner = Planner(self._ledger, site)
+        for page in listing.pages(site.source, site.spec.selection, job.listing_token, lambda n: self._asked(job, n)):
+            plan = planner.sort(page.entries)
+            with self._ledger.write() as db:
+                state = chores.add_page(db, job.id, self._token, *plan, page.token)
+                if page.token is None or state != JobState.RUNNING:
+                    chores.release(db, job.id, self._token)
+                    break
+            yield
+        event("listed" if page.token is None else "listing stopped", job=job.id)
+
+    def _asked(self, job: Job, after: int) -> Iterator[tuple[int, list[str]]]:
+        while True:
+            with self._ledger.read() as db:
+                page = next(chores.path_pages(db, job.id, "asked", after), None)
+            if page is None:
+                return
+            after = page[0]
+            yield page
+
+    def _finish(self, job: Job) -> None:
+        clean_up(self._ledger, job)
+        with self._ledger.write() as db:
+            chores.finish(db, job.id, self._token)
+        event("job ended", job=job.id)
+
+
+def clean_up(ledger: Ledger, job: Job) -> None:
+    """Remove a job's intermediates, and the temporary files of writers that died."""
+    if scratch := job.spec.get("scratch"):
+        with suppress(RefusedError):
+            open_store(scratch).clear(job.spec["scratch_prefix"])
+    with ledger.read() as db:
+        urls = outputs.unswept(db, job.places)
+    for url in urls:
+        open_store(url).sweep(0)
+    if urls:
+        with ledger.write() as db:
+            outputs.set_needs_sweep(db, urls, False)

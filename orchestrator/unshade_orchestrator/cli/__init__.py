@@ -1,0 +1,70 @@
+"""The command line. Each command imports what it needs only when it runs, so that `--help` and `status` are quick."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+FAILED, WRONG_CALL, UNREACHABLE, INTERRUPTED = 1, 2, 3, 130
+
+_MODULES = {
+    "run": "run",
+    "submit": "run",
+    "worker": "worker",
+    "status": "status",
+    "results": "status",
+    "report": "report",
+    "retry": "control",
+    "pause": "control",
+    "resume": "control",
+    "cancel": "control",
+    "forget": "control",
+    "dashboard": "dashboard",
+    "doctor": "doctor",
+    "evaluate": "evaluate",
+    "effect": "effect",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name) if name in _MODULES else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit()
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            from unshade_orchestrator.cli.exits import exit_code
+            from unshade_orchestrator.wording import printable
+
+            if (code := exit_code(error)) is None:
+                raise
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="unshade", prog_name="unshade")
+def main() -> None:
+    """Remove cast shadows and glare from photos, at full resolution.
+
+    \b
+    Example:
+      unshade run photos/ clean/
+      unshade report --output report.html
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,108 @@
+"""What the commands share: opening the ledger, following a job, and ending with its summary and exit code."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from unshade_orchestrator import wording
+from unshade_orchestrator.cli import FAILED, INTERRUPTED
+from unshade_orchestrator.display import progress_display
+from unshade_orchestrator.errors import WrongCallError
+from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress
+from unshade_storage.ledger.progress import Progress
+from unshade_storage.ledger.schema import JobState, State
+from unshade_worker import broker, settings
+
+if TYPE_CHECKING:
+    from unshade_orchestrator.preflight import Order
+
+LOOK_EVERY = 0.5
+
+
+def open_ledger() -> closing[Ledger]:
+    return closing(Ledger(settings.database_url()))
+
+
+def open_cluster() -> closing[Ledger]:
+    """The cluster's ledger, once it and the broker have answered."""
+    if settings.database_url().startswith("sqlite"):
+        raise WrongCallError(
+            "a cluster needs PostgreSQL, not SQLite: set UNSHADE_DATABASE_URL to "
+            "postgresql://USER:PASSWORD@HOST/DATABASE, or use `unshade run` on this machine"
+        )
+    url, ledger = settings.broker_url(), Ledger(settings.database_url())
+    ledger.migrate()
+    broker.check(url)
+    return closing(ledger)
+
+
+def look(ledger: Ledger, job_id: int | None) -> Progress:
+    with ledger.read() as db:
+        return progress.of(db, jobs.find(db, job_id))
+
+
+def watch(ledger: Ledger, job_id: int | None) -> Iterator[Progress]:
+    """The job's progress until it ends or pauses itself, through any outage of the ledger."""
+    now = look(ledger, job_id)
+    yield now
+    while now.state == JobState.RUNNING or (now.state == JobState.PAUSED and not now.reason):
+        time.sleep(LOOK_EVERY)
+        try:
+            now = look(ledger, now.job)
+        except LedgerUnreachableError as error:
+            now = replace(now, reason=str(error)) if now.state == JobState.RUNNING else now
+        yield now
+
+
+def run_here(ledger: Ledger, job_id: int, runner: str, workers: int | None, as_json: bool) -> None:
+    from unshade_orchestrator.capacity import default_workers
+    from unshade_orchestrator.local import LocalRun
+
+    with progress_display() as show:
+        interrupted = LocalRun(ledger, job_id, runner, workers or default_workers()).finish(show)
+    code = _summarise(ledger, job_id, as_json)
+    sys.exit(INTERRUPTED if interrupted else code)
+
+
+def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
+    """Standard output gets the id alone, or one JSON object."""
+    now = look(ledger, job_id)
+    if not (wait and as_json):
+        click.echo(json.dumps(wording.as_json(now)) if as_json else job_id)
+    if now.reason:
+        click.echo(wording.printable(f"Job {job_id} waits: {now.reason}"), err=True)
+    if wait:
+        with progress_display() as show:
+            for now in watch(ledger, job_id):
+                show(now)
+        sys.exit(_summarise(ledger, job_id, as_json, to_stderr=not as_json))
+
+
+def rehearse(ledger: Ledger, order: "Order", as_json: bool) -> None:
+    from unshade_orchestrator import dry_run
+
+    counts: Counter[str] = Counter()
+    for step in dry_run.steps(ledger, order):
+        counts[step.action] += 1
+        if not as_json and step.action != "current":
+            click.echo(wording.printable(f"{step.action:<8} {step.path}{f': {step.why}' if step.why else ''}"))
+    if as_json:
+        totals = {action: counts[action] for action in dry_run.ACTIONS}
+        click.echo(json.dumps({"dry_run": True, "total": counts.total(), **totals}))
+    else:
+        parts = [f"{action} {counts[action]:,}" for action in dry_run.ACTIONS if counts[action]]
+        click.echo(f"Dry run, so nothing was written: {', '.join(parts) or 'no files'}.")
+
+
+def _summarise(ledger: Ledger, job_id: int, as_json: bool, *, to_stderr: bool = False) -> int:
+    with ledger.read() as db:
+        now, details = progress.of(db, jobs.find(db, job_id)), wording.Details.of(db, job_id)
+    click.echo(json.dumps(wording.as_json(now, details)) if as_json else wording.summary(now, details), err=to_stderr)
+    return 0 if now.state == JobState.DONE and not now.counts[State.FAILED] else FAILED

@@ -1,0 +1,56 @@
+"""The arguments and options that `run` and `submit` share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+_ABOVE_ZERO = click.FloatRange(0, 1e9, min_open=True)
+_SHARED = [
+    click.argument("source"),
+    click.argument("dest"),
+    click.option("--preset", metavar="NAME", help="A named recipe: default, guo or bhattacharyya."),
+    click.option("--recipe", metavar="FILE.toml", help="Methods and settings of your own."),
+    click.option("--stages", metavar="LIST", help="Run only these of despecular,detect,matte,relight."),
+    click.option(
+        "--strength", type=click.FloatRange(0, 1), metavar="0..1", help="How far to correct; 0 is not at all."
+    ),
+    click.option("--model", metavar="FILE", help="Your own weights for the shadow detector."),
+    click.option("--masks", metavar="DIR", help="Take shadow masks (white is shadow) from here instead of detecting."),
+    click.option("--save-masks", metavar="DIR", help="Also write where shadow was detected."),
+    click.option("--save-mattes", metavar="DIR", help="Also write the soft mattes."),
+    click.option("--save-highlights", metavar="DIR", help="Also write where glare was detected."),
+    click.option(
+        "--mask-style",
+        type=click.Choice(["plain", "colmap", "odm"]),
+        default="plain",
+        help="Name and invert saved masks as COLMAP or OpenDroneMap read them.",
+    ),
+    click.option(
+        "--format",
+        type=click.Choice(["same", "jpeg", "png", "tiff", "webp"], case_sensitive=False),
+        default="same",
+        help="Convert, and swap the extension.",
+    ),
+    click.option("--quality", type=click.IntRange(1, 100), metavar="N", help="For lossy formats; else a JPEG's own."),
+    click.option("--strip-metadata", is_flag=True, help="Remove all metadata but what display needs."),
+    click.option("--copy-others", is_flag=True, help="Copy other files and failed photos, so that DEST is complete."),
+    click.option("--include", metavar="GLOB", multiple=True, help="Take only matching files. Repeatable."),
+    click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out matching files. Repeatable."),
+    click.option("--only", metavar="LIST", help="Just the relative paths in this file, S3 object, or - for stdin."),
+    click.option("--sample", type=click.IntRange(1), metavar="N", help="Try N photos spread over the source."),
+    click.option("--redo", is_flag=True, help="Make outputs again even if they are up to date, or fixes."),
+    click.option("--overwrite", is_flag=True, help="Replace files in DEST that are unknown or were edited."),
+    click.option("--max-megapixels", type=_ABOVE_ZERO, default=250, metavar="N", help="Refuse larger photos [250]."),
+    click.option("--time-limit", type=_ABOVE_ZERO, default=300, metavar="SECONDS", help="For one photo [300]."),
+    click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing."),
+    click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON."),
+]
+
+
+def job_options(command: _Command) -> _Command:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command

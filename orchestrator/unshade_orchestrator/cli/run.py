@@ -1,0 +1,65 @@
+"""`unshade run` and `unshade submit`."""
+
+from typing import Any
+
+import click
+
+from unshade_orchestrator.cli.options import job_options
+
+
+@click.command(short_help="Clean a folder or bucket on this machine.")
+@job_options
+@click.option("--workers", type=click.IntRange(1), metavar="N", help="Processes [as CPUs and memory allow].")
+def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> None:
+    """Clean the photos in SOURCE into DEST, on this machine.
+
+    SOURCE is a photo, a folder or s3://bucket/prefix. DEST is a folder or s3://bucket/prefix, and gets the same tree
+    and names. Running the command again does only what is missing.
+
+    \b
+    Examples:
+      unshade run photos/ clean/
+      unshade run photos/ clean/ --only fixes.txt --strength 0.5
+    """
+    from unshade_orchestrator import control, preflight
+    from unshade_orchestrator.cli import following
+    from unshade_orchestrator.request import Request
+
+    with following.open_ledger() as ledger:
+        order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
+        if dry_run:
+            following.rehearse(ledger, order, as_json)
+            return
+        runner = control.new_worker_id()
+        job = control.start(ledger, order, runner)
+        following.run_here(ledger, job.id, runner, workers, as_json)
+
+
+@click.command(short_help="Hand a folder or bucket to the cluster.")
+@job_options
+@click.option("--staged", is_flag=True, help="Run each stage as a task on its own queue.")
+@click.option("--priority", type=click.IntRange(-1000, 1000), default=0, metavar="N", help="Higher goes first [0].")
+@click.option("--wait", is_flag=True, help="Follow the job to its end. Leaving does not stop it.")
+def submit(dry_run: bool, as_json: bool, wait: bool, **options: Any) -> None:
+    """Hand the photos in SOURCE to the cluster, and print the job's id.
+
+    SOURCE and DEST are s3://bucket/prefix, or folders that every worker has at the same path. The cluster is named by
+    UNSHADE_DATABASE_URL and UNSHADE_BROKER_URL. Submitting the same thing again does only what is missing.
+
+    \b
+    Examples:
+      unshade submit s3://photos/raw s3://photos/clean --wait
+      unshade submit s3://photos/raw s3://photos/clean --only today.txt --priority 5
+    """
+    from unshade_orchestrator import control, preflight
+    from unshade_orchestrator.cli import following
+    from unshade_orchestrator.request import Request
+
+    with following.open_cluster() as ledger:
+        order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
+        if dry_run:
+            following.rehearse(ledger, order, as_json)
+            return
+        if job := control.twin(ledger, order):
+            click.echo(f"Job {job.id} is already doing just this.", err=True)
+        following.hand_over(ledger, (job or control.start(ledger, order)).id, wait, as_json)

@@ -1,0 +1,137 @@
+"""Starting jobs, and what a user can do to one."""
+
+import json
+import secrets
+import socket
+from contextlib import suppress
+
+from sqlalchemy import Connection
+
+from unshade_orchestrator.chores import clean_up
+from unshade_orchestrator.errors import WrongCallError
+from unshade_orchestrator.listing import PAGE
+from unshade_orchestrator.preflight import Order
+from unshade_storage.ledger import Ledger, batches, chores, jobs, outputs, schedule, workers
+from unshade_storage.ledger.jobs import Job
+from unshade_storage.ledger.schema import OPEN, JobState, State
+from unshade_storage.objects import StoreError
+from unshade_worker import fitness, settings
+
+
+def new_worker_id() -> str:
+    return f"{secrets.token_hex(4)}@{socket.gethostname()}"
+
+
+def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
+    """Create the job, for `runner` or for the cluster."""
+    spec = order.spec
+    _free(ledger, spec.dest.url)
+    with ledger.write() as db:
+        for place in spec.places:
+            outputs.add_destination(db, place.url, place.ignores_case)
+        _register(db, runner)
+        where = {"source": spec.source, "dest": spec.dest.url, "places": [place.url for place in spec.places]}
+        terms = {"version": fitness.version(), "priority": order.priority, "runner": runner}
+        job = jobs.create(db, spec.stages, spec=spec.to_dict(), **where, **terms)
+        for first in range(0, len(order.paths), PAGE):
+            chores.add_paths(db, job.id, "asked", order.paths[first : first + PAGE])
+    return job
+
+
+def twin(ledger: Ledger, order: Order) -> Job | None:
+    """The cluster's running job that already does just what `order` asks."""
+    with ledger.read() as db:
+        job = jobs.holding(db, order.spec.dest.url)
+        if job is None or job.runner or job.state != JobState.RUNNING or job.priority != order.priority:
+            return None
+        asked = [path for _, paths in chores.path_pages(db, job.id, "asked") for path in paths]
+    wanted = json.loads(json.dumps(order.spec.to_dict()))
+    same = job.spec | {"scratch_prefix": ""} == wanted | {"scratch_prefix": ""} and asked == order.paths
+    return job if same else None
+
+
+def settle(ledger: Ledger, job_id: int | None) -> Job:
+    """The job, marked as interrupted if it was a run whose process has died."""
+    with ledger.read() as db:
+        job = jobs.find(db, job_id)
+        if not job.runner or job.cleaned or workers.runner(db, job.runner):
+            return job
+    interrupt(ledger, job, job.reason)
+    with ledger.read() as db:
+        return jobs.find(db, job.id)
+
+
+def interrupt(ledger: Ledger, job: Job, reason: str | None) -> None:
+    """End a run that has no processes any more. Their photos lose no attempt."""
+    with ledger.write() as db:
+        unfinished = schedule.batches_of_job(db, job.id)
+        for batch in unfinished:
+            batches.close(db, batch.id, batch.token)
+        if unfinished:
+            outputs.set_needs_sweep(db, job.places, True)
+        jobs.end(db, job.id, JobState.INTERRUPTED, reason)
+        jobs.change(db, job.id, cleaned=True)
+
+
+def pause(ledger: Ledger, job_id: int | None) -> Job:
+    job = _open_job(ledger, job_id, "paused")
+    with ledger.write() as db:
+        jobs.pause(db, job.id)
+    return job
+
+
+def cancel(ledger: Ledger, job_id: int | None) -> Job:
+    job = _open_job(ledger, job_id, "cancelled", JobState.CANCELLED)
+    with ledger.write() as db:
+        jobs.end(db, job.id, JobState.CANCELLED)
+    return job
+
+
+def reopen(ledger: Ledger, job: Job, *, retry: bool) -> tuple[int, str | None]:
+    """Set the job running again, with its failed photos if `retry`.
+
+    Returns their number and, for a run whose process has ended, the runner that the caller must now be.
+    """
+    runner = new_worker_id() if job.runner and job.state not in OPEN else None
+    if job.state not in OPEN:
+        _free(ledger, job.dest)
+    with ledger.write() as db:
+        job = jobs.find(db, job.id, lock=True)
+        retried = jobs.restart(db, job, State.FAILED) if retry else 0
+        _register(db, runner)
+        jobs.reopen(db, job, runner or job.runner)
+    return retried, runner
+
+
+def forget(ledger: Ledger, job_id: int) -> Job:
+    job = settle(ledger, job_id)
+    if job.state in OPEN:
+        raise WrongCallError(f"job {job.id} is {job.state}: first `unshade cancel {job.id}`")
+    if not job.cleaned:
+        with suppress(StoreError):
+            clean_up(ledger, job)
+    with ledger.write() as db:
+        jobs.forget(db, job.id)
+    return job
+
+
+def _open_job(ledger: Ledger, job_id: int | None, wish: str, *also: JobState) -> Job:
+    job = settle(ledger, job_id)
+    if job.state not in (*OPEN, *also):
+        raise WrongCallError(f"job {job.id} is {job.state}, so it cannot be {wish}")
+    return job
+
+
+def _free(ledger: Ledger, dest: str) -> None:
+    """Refuse a destination that another job holds, unless that job's process has died."""
+    with ledger.read() as db:
+        holder = jobs.holding(db, dest)
+    if holder and settle(ledger, holder.id).state in OPEN:
+        advice = f"`unshade resume {holder.id}`" if holder.state == JobState.PAUSED else "wait for it"
+        raise WrongCallError(f"job {holder.id} is {holder.state} on {dest}: {advice}, or `unshade cancel {holder.id}`")
+
+
+def _register(db: Connection, runner: str | None) -> None:
+    """A run must be known to live from the moment that it has a job."""
+    if runner:
+        workers.report(db, runner, 0, (), settings.lease_seconds())

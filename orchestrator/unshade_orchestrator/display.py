@@ -1,0 +1,37 @@
+"""Shows progress on standard error: a bar on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from unshade_orchestrator.wording import one_line
+from unshade_storage.ledger.progress import Progress
+
+SECONDS_BETWEEN_LINES = 5
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[Progress], None]]:
+    if not sys.stderr.isatty():
+        yield _Lines().show
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=1, bar_format="{percentage:3.0f}%|{bar:20}| {desc}", leave=False, dynamic_ncols=True) as bar:
+
+        def show(now: Progress) -> None:
+            bar.total, bar.n = max(now.total, 1), now.total - now.pending
+            bar.set_description_str(one_line(now))
+
+        yield show
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def show(self, now: Progress) -> None:
+        if time.monotonic() >= self._due:
+            print(one_line(now), file=sys.stderr, flush=True)
+            self._due = time.monotonic() + SECONDS_BETWEEN_LINES

@@ -1,0 +1,46 @@
+"""What a job would do, found without reading a photo or writing anything."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from unshade.output import why_not_a_photo
+from unshade_orchestrator import listing
+from unshade_orchestrator.planner import Planner
+from unshade_orchestrator.preflight import Order
+from unshade_storage.ledger import Ledger
+from unshade_storage.ledger.schema import State
+from unshade_worker.site import Site
+from unshade_worker.targets import name_for
+
+ACTIONS = ("make", "replace", "copy", "compare", "current", "skip", "fail")
+_UNKNOWN = "DEST has a file that is unknown or edited: adopted if equal, else a conflict"
+
+
+class Step(NamedTuple):
+    path: str
+    action: str
+    why: str | None = None
+
+
+def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
+    site = Site(order.spec)
+    planner = Planner(ledger, site)
+    for page in listing.pages(site.source, order.spec.selection, None, lambda after: [(1, order.paths)]):
+        files, current = planner.sort(page.entries)
+        yield from (Step(path, "current") for path in current)
+        yield from (Step(file.path, "skip", file.error) for file in files if file.state == State.SKIPPED)
+        yield from (Step(file.path, "fail", file.error) for file in files if file.state == State.FAILED)
+        yield from _work(site, planner, [file.path for file in files if file.state == State.PENDING])
+
+
+def _work(site: Site, planner: Planner, paths: list[str]) -> Iterator[Step]:
+    spec = site.spec
+    names = [path if why_not_a_photo(path) else name_for(spec, path, None) for path in paths]
+    versions = site.places[spec.dest.url].versions(names)
+    for path, name, stamp in zip(paths, names, planner.stamps(spec.dest, names), strict=True):
+        if name not in versions:
+            yield Step(path, "copy" if why_not_a_photo(path) else "make")
+        elif spec.overwrite or (stamp and stamp[3] == versions[name]):
+            yield Step(path, "replace")
+        else:
+            yield Step(path, "compare", _UNKNOWN)

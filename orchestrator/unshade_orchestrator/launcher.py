@@ -1,0 +1,91 @@
+"""`unshade worker`: runs Celery as a child, and beside it this machine's share of the cluster's own work."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from threading import Event, Thread
+
+from unshade_orchestrator.chores import Chores
+from unshade_orchestrator.control import new_worker_id
+from unshade_orchestrator.reconciler import TICK, Reconciler
+from unshade_orchestrator.signals import interruptible
+from unshade_orchestrator.warden import Warden
+from unshade_storage.ledger import Ledger, LedgerError, workers
+from unshade_worker import app, fitness, settings
+from unshade_worker.log import event, log_to_stderr
+
+PAUSE_AFTER_ERROR = 1.0
+
+
+class Launcher:
+    def __init__(self, ledger: Ledger, slots: int, queues: Sequence[str]) -> None:
+        self._ledger, self._slots, self._queues = ledger, slots, queues
+        self._id, self._lease = new_worker_id(), settings.lease_seconds()
+        self._chores, self._warden = Chores(ledger, None), Warden(ledger, self._id)
+        self._draining, self._ended = Event(), Event()
+
+    def serve(self) -> None:
+        log_to_stderr()
+        event("starting", worker=self._id, version=fitness.version(), slots=self._slots, queues=self._queues)
+        with interruptible() as interruption:
+            heart = _repeat(self._beat, min(0.5, self._lease / 4), self._ended)
+            _repeat(Reconciler(self._ledger, app.send).tick, TICK, self._draining)
+            lister = _repeat(self._chores.step, TICK, self._draining)
+            celery = self._start_celery()
+            while not interruption.requested:
+                time.sleep(0.1)
+                if celery.poll() is not None and not interruption.requested:
+                    event("restarting Celery", code=celery.returncode)
+                    time.sleep(PAUSE_AFTER_ERROR)
+                    celery = self._start_celery()
+            self._drain(celery)
+            self._leave(heart, lister)
+
+    def _start_celery(self) -> subprocess.Popen[bytes]:
+        options = [f"--concurrency={self._slots}", f"--queues={','.join(self._queues)}", f"--hostname={self._id}"]
+        environment = os.environ | {app.WORKER_ID: self._id}
+        return subprocess.Popen([sys.executable, "-P", "-m", "unshade_worker", *options], env=environment)
+
+    def _beat(self) -> None:
+        self._warden.tend()
+        with self._ledger.write() as db:
+            workers.report(db, self._id, self._slots, () if self._draining.is_set() else self._queues, self._lease)
+            self._chores.renew(db)
+
+    def _drain(self, celery: subprocess.Popen[bytes]) -> None:
+        """Only Celery's main process is signalled. It takes no more tasks, and waits for those that run."""
+        event("draining", worker=self._id)
+        self._draining.set()
+        celery.terminate()
+        celery.wait()
+
+    def _leave(self, *threads: Thread) -> None:
+        self._ended.set()
+        for thread in threads:
+            thread.join(5)
+        with suppress(LedgerError):
+            self._warden.tend()
+            self._chores.release_all()
+            with self._ledger.write() as db:
+                workers.leave(db, self._id)
+        event("stopped", worker=self._id)
+
+
+def _repeat(step: Callable[[], bool | None], pause: float, until: Event) -> Thread:
+    """Call `step` in a thread, with a pause unless it says that there is more to do. No error ends the thread."""
+
+    def loop() -> None:
+        wait = 0.0
+        while not until.wait(wait):
+            try:
+                wait = 0 if step() else pause
+            except Exception as error:
+                event("will retry", step=step.__name__.strip("_"), error=f"{type(error).__name__}: {error}")
+                wait = PAUSE_AFTER_ERROR
+
+    thread = Thread(target=loop, daemon=True)
+    thread.start()
+    return thread

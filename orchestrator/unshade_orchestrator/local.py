@@ -1,0 +1,125 @@
+"""Carries a job out on this machine, with no server."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from unshade_orchestrator import control
+from unshade_orchestrator.chores import Chores, clean_up
+from unshade_orchestrator.dispatch import Window, dispatch
+from unshade_orchestrator.errors import OutageError
+from unshade_orchestrator.pool import Pool
+from unshade_orchestrator.signals import Interruption, interruptible
+from unshade_orchestrator.warden import Warden
+from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs, progress, workers
+from unshade_storage.ledger.errors import LedgerFullError
+from unshade_storage.ledger.progress import Progress
+from unshade_storage.ledger.schema import OPEN, JobState
+from unshade_storage.objects import StoreError
+from unshade_worker import settings
+from unshade_worker.settings import FUSED
+
+LOOK_EVERY = 0.5
+MOST_FALSE_STARTS = 3
+
+
+class LocalRun:
+    """Drives the job that `runner` has created or taken over."""
+
+    def __init__(self, ledger: Ledger, job_id: int, runner: str, slots: int) -> None:
+        self._ledger, self._job_id, self._runner = ledger, job_id, runner
+        self._pool = Pool(slots, settings.database_url(), runner)
+        self._chores, self._warden = Chores(ledger, runner), Warden(ledger, runner)
+        self._false_starts = 0
+        self._last_look = self._last_sign_of_life = time.monotonic()
+        self._counted = 0
+
+    def finish(self, show: Callable[[Progress], None]) -> bool:
+        """Work until the job ends or stops. Returns whether a signal interrupted it."""
+        reason = None
+        with interruptible() as interruption:
+            try:
+                reason = self._work(show, interruption)
+            except Exception as error:
+                reason = str(error)
+                raise
+            finally:
+                self._pool.close()
+                with suppress(LedgerUnreachableError, StoreError):  # the next run takes the job over anyway
+                    self._leave(reason)
+        return interruption.requested
+
+    def _work(self, show: Callable[[Progress], None], interruption: Interruption) -> str | None:
+        """Returns why the job stopped early, if it did."""
+        while not interruption.requested:
+            try:
+                now = self._turn(interruption)
+            except LedgerUnreachableError as error:
+                if isinstance(error, LedgerFullError):
+                    raise
+                self._bear(str(error))
+                time.sleep(LOOK_EVERY)
+                continue
+            if now is None:
+                continue
+            show(now)
+            if now.state == JobState.RUNNING and now.reason and now.total - now.pending == self._counted:
+                self._bear(now.reason)
+            elif now.state != JobState.RUNNING and (now.reason or now.state != JobState.PAUSED):
+                return now.reason
+            elif self._pool.free == self._pool.size or now.total - now.pending != self._counted:
+                self._last_sign_of_life, self._counted = time.monotonic(), now.total - now.pending
+        return None
+
+    def _turn(self, interruption: Interruption) -> Progress | None:
+        """Do what is due. Now and then, and whenever the job may have ended, look at its progress."""
+        listing = self._chores.step()
+        self._feed()
+        idle = self._pool.free == self._pool.size
+        if (idle and not self._chores.holds_any) or time.monotonic() - self._last_look > LOOK_EVERY:
+            now = self._look()
+            if idle and not listing and now.state in OPEN:
+                time.sleep(LOOK_EVERY / 2)
+            return now
+        lost = self._pool.collect(0 if listing else LOOK_EVERY / 2)
+        if lost and not interruption.requested:
+            self._mourn(lost)
+        return None
+
+    def _feed(self) -> None:
+        if self._pool.free:
+            with self._ledger.write() as db:
+                messages = dispatch(db, Window([([FUSED], self._pool.free)]), self._runner, self._pool.size)
+            for message in messages:
+                self._pool.give(message.batch)
+
+    def _look(self) -> Progress:
+        self._last_look = time.monotonic()
+        self._warden.tend()
+        with self._ledger.write() as db:
+            workers.report(db, self._runner, self._pool.size, (), settings.lease_seconds())
+            self._chores.renew(db)
+            job = jobs.find(db, self._job_id)
+            if job.runner != self._runner:
+                raise OutageError(f"job {job.id} was taken over by another process")
+            return progress.of(db, job)
+
+    def _mourn(self, lost: list[int]) -> None:
+        self._warden.tend()
+        with self._ledger.write() as db:
+            unclaimed = sum(batches.close(db, batch, None) for batch in lost)
+        self._false_starts = self._false_starts + unclaimed if unclaimed else 0
+        if self._false_starts >= MOST_FALSE_STARTS * self._pool.size:
+            raise OutageError("the processes die before they reach a photo: see the error above, or `unshade doctor`")
+
+    def _bear(self, outage: str) -> None:
+        if time.monotonic() - self._last_sign_of_life > 3 * settings.lease_seconds():
+            raise OutageError(f"{outage}; the same command goes on from here")
+
+    def _leave(self, reason: str | None) -> None:
+        with self._ledger.write() as db:
+            job = jobs.find(db, self._job_id)
+            workers.leave(db, self._runner)
+        if not job.cleaned and job.runner == self._runner:
+            control.interrupt(self._ledger, job, reason)
+            clean_up(self._ledger, job)

@@ -1,0 +1,111 @@
+"""Sorts a page of the listing into work to do, files that are up to date, and files to leave.
+
+It reads no file. Whatever sizes, times and records do not settle is left to a worker, which looks at the bytes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from unshade.output import Layer, mask_names, why_not_a_photo
+from unshade_storage.ledger import Ledger, outputs
+from unshade_storage.ledger.chores import Listed
+from unshade_storage.ledger.outputs import Stamp
+from unshade_storage.ledger.schema import State
+from unshade_storage.objects import Entry
+from unshade_worker.site import Site
+from unshade_worker.spec import Place
+from unshade_worker.targets import COPY, clash, may_stay, name_for, options_for
+
+
+class Plan(NamedTuple):
+    files: list[Listed]
+    current: list[str]
+
+
+class Planner:
+    def __init__(self, ledger: Ledger, site: Site) -> None:
+        self._ledger, self._site, self._spec = ledger, site, site.spec
+
+    def sort(self, entries: Sequence[Entry]) -> Plan:
+        photos, others, files = self._by_kind(entries)
+        if self._spec.options.format != "same" or self._spec.dest.ignores_case:
+            photos = self._without_clashes(photos, files)
+        fresh = photos
+        for layer, place in ((None, self._spec.dest), *self._spec.layers.items()):
+            names = [name_for(self._spec, entry.key, layer) for entry in fresh]
+            fresh = self._up_to_date(place, fresh, names, self._wanted(layer, fresh))
+        fresh = fresh + self._up_to_date(self._spec.dest, others, [e.key for e in others], lambda: [COPY] * len(others))
+        current = [entry.key for entry in fresh]
+        if len(current) < len(photos) + len(others):
+            done = set(current)
+            files += [Listed(entry.key, entry.size) for entry in photos + others if entry.key not in done]
+        return Plan(files, current)
+
+    def stamps(self, place: Place, names: list[str]) -> list[Stamp | None]:
+        keys = [place.key(name) for name in names] if place.ignores_case else names
+        with self._ledger.read() as db:
+            place_id = outputs.destination(db, place.url)
+            found = outputs.stamps(db, place_id, keys) if place_id else {}
+        return list(map(found.get, keys))
+
+    def _by_kind(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], list[Listed]]:
+        """The photos, the other files to copy, and the files whose result is already plain."""
+        photos, others, settled = [], [], []
+        for entry in entries:
+            kind = why_not_a_photo(entry.key)
+            if entry.problem:
+                settled.append(self._unreadable(entry, kind))
+            elif kind is None:
+                photos.append(entry)
+            elif self._spec.copy_others:
+                others.append(entry)
+            else:
+                settled.append(Listed(entry.key, entry.size, State.SKIPPED, kind))
+        return photos, others, settled
+
+    def _unreadable(self, entry: Entry, kind: str | None) -> Listed:
+        """A stray link or pipe is no failure, unless it passes for a photo or was asked for. A locked folder is one."""
+        stray = kind and not self._spec.selection.named and "Permission" not in str(entry.problem)
+        return Listed(entry.key, entry.size, State.SKIPPED if stray else State.FAILED, entry.problem)
+
+    def _without_clashes(self, photos: list[Entry], files: list[Listed]) -> list[Entry]:
+        """Of the photos that would get one name, keep the one that has it already, or else the first."""
+        dest, names = self._spec.dest, [name_for(self._spec, entry.key, None) for entry in photos]
+        owners: dict[str, str] = {}
+        for entry, name, stamp in zip(photos, names, self.stamps(dest, names), strict=True):
+            if dest.key(name) not in owners or (stamp and stamp[0] == entry.key):
+                owners[dest.key(name)] = entry.key
+        for entry, name in zip(photos, names, strict=True):
+            if (owner := owners[dest.key(name)]) != entry.key:
+                files.append(Listed(entry.key, entry.size, State.FAILED, clash(name, owner)))
+        winners = set(owners.values())
+        return [entry for entry in photos if entry.key in winners]
+
+    def _wanted(self, layer: Layer | None, photos: list[Entry]) -> Callable[[], list[str]]:
+        """The options that each photo's target should have been made with. Masks are looked up only on demand."""
+        masks = self._site.masks
+        if masks is None:
+            return lambda: [options_for(self._spec, layer, None)] * len(photos)
+
+        def with_masks() -> list[str]:
+            names = [mask_names(entry.key) for entry in photos]
+            found = masks.versions([name for pair in names for name in pair])
+            return [options_for(self._spec, layer, found.get(one) or found.get(other)) for one, other in names]
+
+        return with_masks
+
+    def _up_to_date(
+        self, place: Place, entries: list[Entry], names: list[str], wanted: Callable[[], list[str]]
+    ) -> list[Entry]:
+        if self._spec.redo or not entries or not any(stamps := self.stamps(place, names)):
+            return []
+        spec, versions = self._spec, self._site.places[place.url].versions(names)
+        return [
+            entry
+            for entry, name, stamp, options in zip(entries, names, stamps, wanted(), strict=True)
+            if stamp
+            and stamp[0] == entry.key
+            and stamp[1] == entry.version
+            and stamp[3] == versions.get(name, "")
+            and may_stay(spec, stamp[2], stamp[4], options)
+        ]

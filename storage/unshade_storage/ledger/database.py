@@ -1,0 +1,163 @@
+"""Opens the database, keeps its schema current and hands out transactions."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
+
+from unshade_storage.ledger.errors import LedgerError, LedgerFullError, LedgerUnreachableError
+
+REVISION = "0001"
+"""The newest migration. Naming it here spares every command the import of Alembic."""
+
+_MIGRATION_LOCK = 0x756E7368616465
+_POSTGRESQL_DISK_FULL = "53100"
+
+
+class Ledger:
+    """A SQLite or PostgreSQL database. It connects, and migrates, on first use. Open it after a fork."""
+
+    def __init__(self, url: str) -> None:
+        self._url = _parse(url)
+        self.is_sqlite = self._url.drivername == "sqlite"
+        self.engine = _sqlite(self._url) if self.is_sqlite else _postgresql(self._url)
+        self._migrated = False
+
+    def __str__(self) -> str:
+        """Where the database is, without any password."""
+        return self._url.set(drivername=self._url.get_backend_name(), query={}).render_as_string()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view, which blocks no writer."""
+        self.migrate()
+        with self._connection() as db:
+            if self.is_sqlite:
+                db.exec_driver_sql("BEGIN")
+            else:
+                db.execution_options(isolation_level="REPEATABLE READ")
+                # A reader holds no row locks, so it may wait on a slow pipe.
+                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that commits when the block ends without an error."""
+        self.migrate()
+        with self._transaction() as db:
+            yield db
+
+    def migrate(self) -> None:
+        """Bring the schema up to date. Any number of processes may do so at once."""
+        if self._migrated:
+            return
+        with self._connection() as db:
+            found = _revision(db)
+        if found > REVISION:
+            raise LedgerError(f"the ledger at {self} was made by a newer unshade: upgrade this one")
+        if found != REVISION:
+            self._upgrade()
+        self._migrated = True
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _upgrade(self) -> None:
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", f"{__package__}:migrations")
+        with self._transaction() as db:
+            if not self.is_sqlite:
+                db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+            settings.attributes["connection"] = db
+            command.upgrade(settings, "head")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self._connection() as db:
+            if self.is_sqlite:
+                # A deferred transaction fails, instead of waiting, when another has written since it began.
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+            db.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as db:
+                yield db
+        except exc.IntegrityError:
+            raise
+        except exc.DBAPIError as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: exc.DBAPIError) -> LedgerError:
+        cause = str(error.orig).strip().partition("\n")[0]
+        if "disk is full" in cause or getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
+            return LedgerFullError(f"cannot write to the ledger at {self}: the disk is full")
+        if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:
+            return LedgerUnreachableError(f"cannot reach the ledger at {self}: {cause}")
+        return LedgerError(f"cannot use the ledger at {self}: {cause}")
+
+
+def _parse(url: str) -> URL:
+    wanted = "the ledger's URL must read sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE"
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise LedgerError(wanted) from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in (parsed.host or ""):
+            raise LedgerError("write an @ in the password of the ledger's URL as %40")
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed.set(drivername="sqlite")
+    raise LedgerError(wanted)
+
+
+def _sqlite(url: URL) -> Engine:
+    try:
+        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LedgerUnreachableError(f"cannot make the ledger {url.database}: {error.strerror}") from error
+    engine = create_engine(url, connect_args={"timeout": 60, "isolation_level": None})
+    event.listen(engine, "connect", _set_up_sqlite)
+    return engine
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, record: object) -> None:
+    # Switching to WAL does not wait for a process that is doing the same.
+    for _ in range(100):
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise
+            time.sleep(0.05)
+    # A power cut may lose the last commits. Their outputs are then adopted by the next run.
+    connection.execute("PRAGMA synchronous = NORMAL")
+
+
+def _postgresql(url: URL) -> Engine:
+    limits = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    engine = create_engine(url, connect_args={key: value for key, value in limits.items() if key not in url.query})
+    event.listen(engine, "connect", _set_up_postgresql)
+    return engine
+
+
+def _set_up_postgresql(connection: Any, record: object) -> None:
+    # A process that freezes inside a transaction must not keep its locks.
+    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
+    connection.commit()
+
+
+def _revision(db: Connection) -> str:
+    if not inspect(db).has_table("alembic_version"):
+        return ""
+    return db.scalar(text("SELECT version_num FROM alembic_version")) or ""

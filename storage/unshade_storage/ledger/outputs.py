@@ -1,0 +1,112 @@
+"""What unshade has written where. These records outlive their jobs, and decide what a later run does."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Executable, and_, bindparam, or_, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from unshade_storage.ledger.columns import among
+from unshade_storage.ledger.schema import destinations, outputs
+
+
+class Record(NamedTuple):
+    """One file in a destination. Until it has first been written, only its owner and `announced` are known."""
+
+    destination_id: int
+    path: str
+    job_id: int
+    source: str
+    source_path: str
+    source_version: str | None = None
+    source_sha256: str | None = None
+    options: str | None = None
+    models: dict[str, str] | None = None
+    version: str | None = None
+    sha256: str | None = None
+    announced: str = ""
+    """The hashes of what workers said they would write, and may have written without living to tell."""
+    fix: bool = False
+
+
+Stamp = tuple[str, str | None, str | None, str | None, bool]
+"""A record's source_path, source_version, options, version and fix: enough to see that it is up to date."""
+
+
+def destination(db: Connection, url: str) -> int | None:
+    return db.execute(select(destinations.c.id).where(destinations.c.url == url)).scalar_one_or_none()
+
+
+def ignores_case(db: Connection, url: str) -> bool | None:
+    """Whether the place's disk ignores case, or None if the place is new."""
+    return db.execute(select(destinations.c.ignores_case).where(destinations.c.url == url)).scalar_one_or_none()
+
+
+def add_destination(db: Connection, url: str, ignores_case: bool) -> None:
+    """Make the place known. Nobody knows what interrupted writes left in a new one, so it gets a sweep."""
+    if destination(db, url) is None:
+        new = _insert(db.dialect.name)(destinations).values(url=url, ignores_case=ignores_case, needs_sweep=True)
+        db.execute(new.on_conflict_do_nothing())
+
+
+def unswept(db: Connection, urls: Sequence[str]) -> Sequence[str]:
+    return db.scalars(select(destinations.c.url).where(destinations.c.url.in_(urls), destinations.c.needs_sweep)).all()
+
+
+def set_needs_sweep(db: Connection, urls: Sequence[str], needed: bool) -> None:
+    db.execute(update(destinations).where(destinations.c.url.in_(urls)).values(needs_sweep=needed))
+
+
+def records(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Record]:
+    query = select(outputs).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
+    return {row.path: Record(*row) for row in db.execute(query)}
+
+
+def stamps(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Stamp]:
+    columns = outputs.c["path", "source_path", "source_version", "options", "version", "fix"]
+    query = select(*columns).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
+    return {row[0]: row[1:] for row in db.execute(query).all()}
+
+
+def announce(db: Connection, record: Record, seen: Record | None) -> bool:
+    """Note that `record`'s file is about to be written. False if another source took its name since it was `seen`."""
+    owner = seen or record
+    values = {name: getattr(record, name) for name in ("destination_id", "path", "job_id", "source", "source_path")}
+    values |= {"announced": f" {record.sha256}", "fix": False}
+    values |= {"seen_source": owner.source, "seen_path": owner.source_path}
+    return db.execute(_announcement(db.dialect.name), values).first() is not None
+
+
+def confirm(db: Connection, written: Sequence[Record]) -> None:
+    """Record files that have been announced and written."""
+    rows = [record._asdict() for record in written]
+    for row in rows:
+        row["at_destination"], row["at_path"] = row.pop("destination_id"), row.pop("path")
+    if rows:
+        db.execute(_CONFIRM, rows)
+
+
+_CONFIRM = update(outputs).where(
+    outputs.c.destination_id == bindparam("at_destination"), outputs.c.path == bindparam("at_path")
+)
+
+
+@cache
+def _announcement(dialect: str) -> Executable:
+    statement = _insert(dialect)(outputs)
+    old, new = outputs.c, statement.excluded
+    upsert: Executable = statement.on_conflict_do_update(
+        index_elements=[old.destination_id, old.path],
+        set_={name: new[name] for name in ("job_id", "source", "source_path")}
+        | {"announced": old.announced + new.announced},
+        where=or_(
+            and_(old.source == new.source, old.source_path == new.source_path),
+            and_(old.source == bindparam("seen_source"), old.source_path == bindparam("seen_path")),
+        ),
+    ).returning(old.job_id)
+    return upsert
+
+
+def _insert(dialect: str) -> Any:
+    return sqlite.insert if dialect == "sqlite" else postgresql.insert

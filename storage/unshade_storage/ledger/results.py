@@ -1,0 +1,57 @@
+"""A job's files with their results, read in flat memory."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from unshade_storage.ledger import chores
+from unshade_storage.ledger.schema import State, photos
+
+COLUMNS = (
+    "path",
+    "state",
+    "error",
+    "notes",
+    "attempts",
+    "output",
+    "width",
+    "height",
+    "shadow_share",
+    "highlight_share",
+    "ratio",
+    "confidence",
+    "timings",
+    "source_version",
+    "source_sha256",
+    "output_version",
+    "output_sha256",
+    "finished_at",
+)
+
+_STREAMED = {"yield_per": 1000}
+
+
+def rows(db: Connection, job_id: int, states: Sequence[str] = ()) -> Iterator[dict[str, Any]]:
+    """One row for each file in one of `states`, or in any."""
+    query = select(*photos.c[COLUMNS]).where(photos.c.job_id == job_id).order_by(photos.c.id)
+    for row in db.execute(query.where(photos.c.state.in_(states)) if states else query, execution_options=_STREAMED):
+        yield row._asdict()
+    if not states or State.CURRENT in states:
+        blank = dict.fromkeys(COLUMNS) | {"state": State.CURRENT.value, "attempts": 0}
+        for _, paths in chores.path_pages(db, job_id, "current"):
+            yield from (blank | {"path": path} for path in paths)
+
+
+def causes(db: Connection, job_id: int, state: State, limit: int | None = None) -> Iterator[tuple[str, str]]:
+    """The paths in `state`, each with its cause."""
+    query = select(photos.c.path, photos.c.error).where(photos.c.job_id == job_id, photos.c.state == state)
+    for row in db.execute(query.order_by(photos.c.stage, photos.c.id).limit(limit), execution_options=_STREAMED):
+        yield row.path, row.error
+
+
+def notes(db: Connection, job_id: int) -> Iterator[tuple[str, str]]:
+    """Each note on a photo, after the photo's path."""
+    query = select(photos.c.path, photos.c.notes).where(photos.c.job_id == job_id, photos.c.notes.is_not(None))
+    for row in db.execute(query, execution_options=_STREAMED):
+        yield from ((row.path, note) for note in row.notes)

@@ -1,0 +1,53 @@
+"""The processes that hand out work: each worker's launcher, and each `unshade run`."""
+
+import os
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+import psutil
+from sqlalchemy import Connection, Row, delete, insert, select, update
+
+from unshade_storage.ledger.columns import Now
+from unshade_storage.ledger.schema import workers
+
+Worker = Row[*tuple[Any, ...]]
+"""A row of `workers`. That of a run serves no queues."""
+
+_DAY = 24 * 3600
+
+
+def report(db: Connection, worker_id: str, slots: int, queues: Sequence[str], lease: float) -> None:
+    """Say that this process is alive, and what it offers."""
+    values = {"slots": slots, "queues": list(queues), "lease_until": Now() + lease}
+    if not db.execute(update(workers).where(workers.c.id == worker_id).values(values)).rowcount:
+        db.execute(delete(workers).where(workers.c.lease_until < Now() - _DAY))
+        me = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid()}
+        db.execute(insert(workers).values(values | me | {"born_at": psutil.Process().create_time()}))
+
+
+def leave(db: Connection, worker_id: str) -> None:
+    db.execute(delete(workers).where(workers.c.id == worker_id))
+
+
+def alive(db: Connection) -> list[Worker]:
+    """The cluster's workers that take work."""
+    return [row for row in db.execute(select(workers).where(workers.c.lease_until > Now())) if row.queues]
+
+
+def runner(db: Connection, worker_id: str) -> Worker | None:
+    """The run of that id, if it lives. On its own machine its death shows at once, and elsewhere by its lease."""
+    leased = (workers.c.lease_until > Now()).label("leased")
+    row = db.execute(select(workers, leased).where(workers.c.id == worker_id)).first()
+    if row is None:
+        return None
+    return row if (_is_running(row) if row.host == socket.gethostname() else row.leased) else None
+
+
+def _is_running(worker: Worker) -> bool:
+    try:
+        process = psutil.Process(worker.pid)
+        # A process id is used again in time, and a start time moves a little when the clock is set.
+        return process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - float(worker.born_at)) < 2
+    except psutil.Error:
+        return False

@@ -1,0 +1,174 @@
+"""One photo's way through one span of stages: fetch it, develop it, and say what each failure means for it."""
+
+import math
+import time
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from unshade.errors import NotAPhotoError, PhotoError, RecipeError
+from unshade.output import mask_names, output_name, why_not_a_photo
+from unshade.recipe import STAGES
+from unshade_storage.ledger.batches import MOST_ATTEMPTS, Photo
+from unshade_storage.ledger.schema import State
+from unshade_storage.objects import MISSING, ChangedError, DiskFullError, MissingError, RefusedError, UnreachableError
+from unshade_worker.fetch import Inputs, missing_mask, read_inputs
+from unshade_worker.outcome import Outcome, ended, stalled
+from unshade_worker.reruns import Original, Reruns
+from unshade_worker.settings import FUSED
+from unshade_worker.site import Site
+from unshade_worker.targets import COPY, copy_target, targets_of
+
+if TYPE_CHECKING:
+    from unshade.files import Rendered
+
+
+class Darkroom:
+    """`fetch` may run in any thread. Nothing here writes: the outcomes say what to write."""
+
+    def __init__(self, site: Site, reruns: Reruns, token: str) -> None:
+        self._site, self._spec, self._reruns, self._token = site, site.spec, reruns, token
+
+    def fetch(self, photo: Photo) -> Inputs | Outcome:
+        """The inputs, or the outcome if nothing has to be decoded."""
+        if photo.attempts >= MOST_ATTEMPTS:
+            return self._with_copy(ended(photo, State.FAILED, f"{photo.error}, {MOST_ATTEMPTS} times", tried=False))
+        if kind := why_not_a_photo(photo.path):
+            return self._copy(ended(photo, State.COPIED, kind))
+        start = time.perf_counter()
+        inputs = read_inputs(self._site, photo)
+        if photo.stage == self._spec.stages[-1]:
+            self._inspect_targets(inputs)
+            if not inputs.due:
+                return self._up_to_date(photo, inputs)
+        if self._site.masks and not inputs.mask_version:
+            raise missing_mask(self._site.masks, photo.path)
+        inputs.seconds = time.perf_counter() - start
+        return inputs
+
+    def develop(self, photo: Photo, inputs: Inputs) -> Outcome:
+        from unshade import files  # only a process that works on photos loads the image libraries
+
+        spec, stages = self._spec, STAGES if photo.stage == FUSED else (photo.stage,)
+        given = {"mask": inputs.mask, "carried": inputs.carried}
+        if photo.stage != spec.stages[-1]:
+            return self._hand_on(photo, inputs, files.advance(inputs.data, spec.recipe, spec.options, stages, **given))
+        assert inputs.data is not None
+        return self._finish(photo, inputs, files.render(inputs.data, spec.recipe, spec.options, stages, **given))
+
+    def after(self, photo: Photo, error: Exception, *, may_copy: bool = True) -> Outcome:
+        """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
+        if isinstance(error, DiskFullError | RecipeError):
+            raise error
+        if isinstance(error, UnreachableError) and not self._site.is_healthy():
+            raise error
+        if isinstance(error, UnreachableError | ChangedError):
+            return stalled(photo, str(error), self._spec.stages[0])
+        if isinstance(error, MissingError):
+            return self._if_gone(photo, error)
+        if isinstance(error, MemoryError):
+            return Outcome(photo, {"attempts": photo.attempts + 1, "error": "it used up its process's memory"})
+        state = State.SKIPPED if isinstance(error, NotAPhotoError) else State.FAILED
+        outcome = ended(photo, state, self._cause(photo, error))
+        try:
+            return self._with_copy(outcome) if may_copy else outcome
+        except Exception as second:
+            return self.after(photo, second, may_copy=False)
+
+    def _inspect_targets(self, inputs: Inputs) -> None:
+        for target in targets_of(self._spec, inputs.original.path, inputs.mask_version):
+            found = self._reruns.inspect(target, inputs.original)
+            if write := self._reruns.keep(found, inputs.original):
+                inputs.kept.append(write)
+            else:
+                inputs.due.append(found)
+
+    def _up_to_date(self, photo: Photo, inputs: Inputs) -> Outcome:
+        outcome = ended(photo, State.CURRENT, tried=False)
+        outcome.columns |= _identity(inputs.original) | {"output": output_name(photo.path, self._spec.options)}
+        outcome.writes = inputs.kept
+        return outcome
+
+    def _hand_on(self, photo: Photo, inputs: Inputs, carried: bytes) -> Outcome:
+        # The token in the name keeps a worker that lost its lease from replacing its successor's fields.
+        key, stages = f"{self._spec.scratch_prefix}/{photo.id}-{self._token}", self._spec.stages
+        columns = {"stage": stages[stages.index(photo.stage) + 1], "carried": key, "mask_version": inputs.mask_version}
+        store = partial(self._site.scratch.write, key, carried)
+        return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
+
+    def _finish(self, photo: Photo, inputs: Inputs, rendered: "Rendered") -> Outcome:
+        outcome = ended(photo, State.UNCHANGED if rendered.data is None else State.DONE)
+        outcome.columns |= _identity(inputs.original) | _measures(rendered, inputs.seconds)
+        outcome.columns["output"] = name = output_name(photo.path, self._spec.options)
+        outcome.writes = list(inputs.kept)
+        for found in inputs.due:
+            data = rendered.layers[found.target.layer] if found.target.layer else rendered.data
+            if write := self._reruns.put(found, inputs.original, data):
+                outcome.writes.append(write)
+                continue
+            outcome.columns |= {"state": State.CONFLICT, "error": self._reruns.conflict(found)}
+            if found.target.layer is None:
+                outcome.columns |= {"output_version": found.version, "output_sha256": found.sha256}
+        outcome.writes.sort(key=lambda write: write.record.path == self._spec.dest.key(name))
+        return outcome
+
+    def _with_copy(self, outcome: Outcome) -> Outcome:
+        """Copy a file that could not be processed, if that was asked for and can be done."""
+        if self._spec.copy_others:
+            with suppress(PhotoError, RefusedError):
+                return self._copy(outcome)
+        return outcome
+
+    def _copy(self, outcome: Outcome) -> Outcome:
+        path, failed = outcome.photo.path, outcome.columns["state"] == State.FAILED
+        sha256, version = self._site.source.digest(path)
+        original = Original(path, version, sha256)
+        found = self._reruns.inspect(copy_target(self._spec, path), original)
+        if failed and found.version != MISSING and found.record and found.record.options not in (COPY, None):
+            return outcome  # an earlier result is worth more than the original
+        if write := self._reruns.put(found, original, None):
+            outcome.writes = [write]
+            outcome.columns |= _identity(original) | {"output": path}
+            outcome.columns |= {"notes": ["failed, so it was copied as it is"]} if failed else {"state": State.COPIED}
+        elif not failed:
+            outcome.columns |= {"state": State.CONFLICT, "error": self._reruns.conflict(found)}
+        return outcome
+
+    def _if_gone(self, photo: Photo, error: MissingError) -> Outcome:
+        """An output that vanishes while it is read raises the same error as a source that has."""
+        with suppress(RefusedError):
+            if self._site.source.stat(photo.path) is None:
+                return ended(photo, State.GONE, "it was deleted from the source after it was listed", tried=False)
+        return stalled(photo, str(error), self._spec.stages[0])
+
+    def _cause(self, photo: Photo, error: Exception) -> str:
+        if not isinstance(error, PhotoError | RefusedError):
+            return f"{type(error).__name__}: {error}".strip()
+        masks = self._site.masks
+        if masks and "mask" in str(error):
+            with suppress(RefusedError):
+                names = (name for name in mask_names(photo.path) if masks.stat(name))
+                return f"{error} ({masks.locate(next(names, photo.path))})"
+        return str(error)
+
+
+def _identity(original: Original) -> dict[str, Any]:
+    return {"source_version": original.version, "source_sha256": original.sha256}
+
+
+def _measures(rendered: "Rendered", fetch_seconds: float) -> dict[str, Any]:
+    return {
+        "width": rendered.width,
+        "height": rendered.height,
+        "shadow_share": _number(rendered.shadow_share),
+        "highlight_share": _number(rendered.highlight_share),
+        "ratio": rendered.ratio and [_number(value) for value in rendered.ratio],
+        "confidence": _number(rendered.confidence),
+        "timings": {step: _number(took) for step, took in ({"fetch": fetch_seconds} | rendered.timings).items()},
+        "notes": rendered.notes or None,
+    }
+
+
+def _number(value: float | None) -> float | None:
+    """A plain float that JSON and both databases can hold."""
+    return round(float(value), 5) if value is not None and math.isfinite(value) else None

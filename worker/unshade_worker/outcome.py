@@ -1,0 +1,57 @@
+"""What became of one photo: the files to write, and then the result to record."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from unshade_storage.ledger.batches import Photo
+from unshade_storage.ledger.outputs import Record
+from unshade_storage.ledger.schema import State
+
+MOST_STALLS = 5
+
+
+@dataclass
+class Write:
+    """A file to announce in the ledger, write, and confirm."""
+
+    record: Record
+    seen: Record | None
+    perform: Callable[[], str]
+    """Writes the file, unless it is already there, and returns its version."""
+
+
+@dataclass
+class Outcome:
+    photo: Photo
+    columns: dict[str, Any]
+    """Changes to the photo's row. Without a `state`, the photo comes round again."""
+    writes: list[Write] = field(default_factory=list)
+    hand_on: Callable[[], object] | None = None
+    """Stores what the next stage needs."""
+    written: list[Record] = field(default_factory=list)
+
+    def deliver(self) -> "Outcome":
+        """Write the files. The photo's own comes last."""
+        start = time.perf_counter()
+        if self.hand_on:
+            self.hand_on()
+        self.written = [write.record._replace(version=write.perform()) for write in self.writes]
+        self.writes, self.hand_on = [], None
+        if self.written and "output" in self.columns and "output_version" not in self.columns:
+            self.columns |= {"output_version": self.written[-1].version, "output_sha256": self.written[-1].sha256}
+        if "timings" in self.columns:
+            self.columns["timings"]["store"] = round(time.perf_counter() - start, 5)
+        return self
+
+
+def ended(photo: Photo, state: State, cause: str | None = None, *, tried: bool = True) -> Outcome:
+    return Outcome(photo, {"state": state, "error": cause, "attempts": photo.attempts + tried, "carried": None})
+
+
+def stalled(photo: Photo, cause: str, first_stage: str) -> Outcome:
+    """Start the photo again at no cost in attempts. One that keeps stalling fails, so that its job can end."""
+    if photo.stalls + 1 >= MOST_STALLS:
+        return ended(photo, State.FAILED, cause)
+    return Outcome(photo, {"stalls": photo.stalls + 1, "stage": first_stage, "carried": None})

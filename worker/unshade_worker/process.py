@@ -1,0 +1,53 @@
+"""The life of a process that works on photos."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from threading import Thread
+
+_THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+
+
+def load_image_library() -> None:
+    """Load it with one thread, since photos are what runs in parallel. Call this after any fork."""
+    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    import_module("unshade.files")
+    import_module("cv2").setNumThreads(1)
+
+
+def exit_after(wait: Callable[[], object]) -> None:
+    """End this process as soon as `wait` returns, so that it does not outlive a parent that was killed."""
+
+    def watch() -> None:
+        wait()
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
+
+
+def serve_pipe(pipe: "Connection[int, int]", database_url: str, worker: str) -> None:
+    """A child of `unshade run`: process each batch whose id arrives. Signals are the parent's business."""
+    from unshade_storage.ledger import Ledger
+    from unshade_worker.batch import Processor
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    exit_after(parent.join)
+    load_image_library()
+    processor = Processor(Ledger(database_url), worker)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(processor.process(pipe.recv()))

@@ -1,0 +1,69 @@
+"""Everything that a job was asked to do, resolved once and stored in the ledger."""
+
+import unicodedata
+from typing import Any
+
+import msgspec
+
+from unshade.output import Layer, OutputOptions
+from unshade.recipe import Recipe
+from unshade_worker.settings import FUSED
+
+
+class Place(msgspec.Struct, frozen=True):
+    """A folder or prefix that the job writes to."""
+
+    url: str
+    ignores_case: bool = False
+
+    def key(self, name: str) -> str:
+        """One spelling for all the names that mean the same file here."""
+        return unicodedata.normalize("NFC", name).casefold() if self.ignores_case else name
+
+
+class Selection(msgspec.Struct, frozen=True, kw_only=True):
+    """Which of the source's files the job is about."""
+
+    named: bool = False
+    """The paths are in the ledger, and nothing is listed."""
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    leave_out: tuple[str, ...] = ()
+    """Prefixes in the source that hold the job's own outputs or masks."""
+    sample: int | None = None
+
+
+class Spec(msgspec.Struct, frozen=True, kw_only=True):
+    source: str
+    dest: Place
+    layers: dict[Layer, Place] = {}
+    masks: str | None = None
+    scratch: str | None = None
+    """Where a staged job keeps what passes between its stages, under `scratch_prefix`."""
+    scratch_prefix: str = ""
+    recipe: Recipe
+    options: OutputOptions
+    signature: str
+    """A hash of what the user chose. It leaves defaults out, so an upgrade does not change it."""
+    models: dict[str, str] = {}
+    selection: Selection = Selection()
+    stages: tuple[str, ...] = (FUSED,)
+    """The queues that each photo passes, in order."""
+    fixing: bool = False
+    """Outputs that this job replaces count as fixes."""
+    redo: bool = False
+    overwrite: bool = False
+    copy_others: bool = False
+    time_limit: float = 300
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Spec":
+        return msgspec.convert(stored, cls)
+
+    def to_dict(self) -> dict[str, Any]:
+        stored: dict[str, Any] = msgspec.to_builtins(self)
+        return stored
+
+    @property
+    def places(self) -> list[Place]:
+        return [self.dest, *self.layers.values()]

@@ -1,0 +1,57 @@
+"""The files that a source file gives, and when those are up to date."""
+
+from typing import NamedTuple
+
+from unshade.output import Layer, layer_name, output_name
+from unshade_worker.spec import Place, Spec
+
+COPY = "copy"
+"""The options of a file that was only copied."""
+
+
+class Target(NamedTuple):
+    """One file to write: the photo itself, or a `layer` of it."""
+
+    place: Place
+    name: str
+    options: str
+    layer: Layer | None = None
+
+    @property
+    def key(self) -> str:
+        return self.place.key(self.name)
+
+
+def name_for(spec: Spec, path: str, layer: Layer | None) -> str:
+    return layer_name(path, layer, spec.options) if layer else output_name(path, spec.options)
+
+
+def options_for(spec: Spec, layer: Layer | None, mask_version: str | None) -> str:
+    """All that a target's bytes depend on, besides the source."""
+    options = f"{spec.signature} {layer} {spec.options.style_of(layer)}" if layer else spec.signature
+    return f"{options} {mask_version}" if mask_version else options
+
+
+def outlets(spec: Spec) -> list[tuple[Layer | None, Place]]:
+    """Where each kind of target goes. The photo is written last, so its presence vouches for its layers."""
+    return [*spec.layers.items(), (None, spec.dest)]
+
+
+def targets_of(spec: Spec, path: str, mask_version: str | None = None) -> list[Target]:
+    return [
+        Target(place, name_for(spec, path, layer), options_for(spec, layer, mask_version), layer)
+        for layer, place in outlets(spec)
+    ]
+
+
+def copy_target(spec: Spec, path: str) -> Target:
+    return Target(spec.dest, path, COPY)
+
+
+def may_stay(spec: Spec, made_with: str | None, fix: bool, wanted: str) -> bool:
+    """Whether an unedited output of an unchanged source is left as it is."""
+    return not spec.redo and (made_with == wanted or (fix and not spec.fixing))
+
+
+def clash(name: str, rival: str) -> str:
+    return f"it would be written as {name}, as {rival} is: rename one of the two"
