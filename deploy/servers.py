@@ -102,7 +102,7 @@ class Postgres(Server):
 class S3(Server):
     """SeaweedFS: its master, volume server, filer and S3 gateway in one process.
 
-    After a restart it serves reads within seconds, but holds writes back for about 20.
+    It serves reads within seconds of starting, but may hold writes back for the first 20.
     """
 
     stop_seconds = 3  # by then its files are closed, but it may wait half a minute more for its own connections

@@ -50,7 +50,7 @@ class Service:
         while not self._answers():
             if not self.running or time.monotonic() > deadline:
                 self.kill()
-                raise DeployError(f"{self.name} did not start. {self.last_words()}")
+                raise DeployError(f"{self.name} did not start. {self._last_words()}")
             time.sleep(0.1)
 
     def launch(self) -> None:
@@ -97,7 +97,7 @@ class Service:
         self.stop()
         self.start()
 
-    def last_words(self) -> str:
+    def _last_words(self) -> str:
         return "\n".join([f"{self.log} ends:", *self.log.read_text(errors="replace").splitlines()[-15:]])
 
     def _prepare(self) -> None:

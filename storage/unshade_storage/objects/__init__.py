@@ -20,6 +20,7 @@ __all__ = [
     "ChangedError",
     "DiskFullError",
     "Entry",
+    "FolderStore",
     "MissingError",
     "Page",
     "RefusedError",

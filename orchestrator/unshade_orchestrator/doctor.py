@@ -1,0 +1,161 @@
+"""The checks of `unshade doctor`. Each returns a finding, or raises the error that a real job would meet."""
+
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from sqlalchemy import text
+
+from unshade_orchestrator.errors import OutageError
+from unshade_storage.ledger import Ledger, LedgerError, workers
+from unshade_storage.objects import FolderStore, RefusedError, open_source, open_store
+from unshade_worker import broker, settings
+
+_S3_FIX = "check AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and that the server runs"
+_LEDGER_FIX = "check UNSHADE_DATABASE_URL, and that its server runs and has that database"
+_START_A_WORKER = "start one with `unshade worker`"
+_CONNECTIONS = text(
+    "SELECT count(*), current_setting('max_connections')::int, current_setting('server_version') "
+    "FROM pg_stat_activity WHERE datname IS NOT NULL"
+)
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "--", "warn", "FAIL"]
+    text: str
+    fix: str | None = None
+
+
+class Check(NamedTuple):
+    name: str
+    run: Callable[[], Finding]
+    fix: str
+    """What to do if it raises."""
+
+
+def of_everything(source: str | None, dest: str | None) -> Iterator[Check]:
+    yield Check("models", _models, "install unshade again")
+    yield Check("ledger", _ledger, _LEDGER_FIX)
+    yield Check("broker", _broker, "check UNSHADE_BROKER_URL and its password, and that Redis runs")
+    if _is_cluster():
+        yield Check("workers", _workers, _LEDGER_FIX)
+    if os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+        yield Check("s3", _s3, _S3_FIX)
+    if scratch := os.environ.get("UNSHADE_SCRATCH_URL"):
+        yield Check("scratch", partial(_writable, scratch), f"check UNSHADE_SCRATCH_URL; {_fix_for(scratch)}")
+    elif _is_cluster():
+        yield Check("scratch", lambda: Finding("--", "UNSHADE_SCRATCH_URL is not set; only --staged needs it"), "")
+    if source is not None:
+        yield Check("source", partial(_readable, source), _fix_for(source))
+    if dest is not None:
+        yield Check("dest", partial(_writable, dest), _fix_for(dest))
+
+
+def of_this_worker() -> Iterator[Check]:
+    yield Check("worker", _this_worker, f"{_START_A_WORKER}, or read its log")
+
+
+def _is_cluster() -> bool:
+    return bool(os.environ.get("UNSHADE_BROKER_URL"))
+
+
+def _fix_for(url: str) -> str:
+    if url.startswith("s3://"):
+        return "check the name, that the bucket exists, and that the AWS_* settings may use it"
+    return "check the path, its permissions, and that its disk is mounted and has room"
+
+
+def _models() -> Finding:
+    from unshade import models
+    from unshade.recipe import PRESETS
+
+    for recipe in PRESETS.values():
+        models.versions(recipe)
+    return Finding("ok", f"the weights of {', '.join(PRESETS)} are installed")
+
+
+def _ledger() -> Finding:
+    with closing(Ledger(settings.database_url())) as ledger, ledger.write() as db:
+        if ledger.is_sqlite:
+            if _is_cluster():
+                raise LedgerError(f"a cluster needs PostgreSQL, but the ledger is {ledger}")
+            return Finding("ok", f"{ledger}, which serves `unshade run`")
+        used, most, version = db.execute(_CONNECTIONS).one()
+    found = f"{ledger} (PostgreSQL {version.split()[0]}, {used} of {most} connections in use)"
+    return Finding("ok", found) if used < 0.8 * most else Finding("warn", found, "raise its max_connections")
+
+
+def _broker() -> Finding:
+    if not _is_cluster():
+        return Finding("--", "UNSHADE_BROKER_URL is not set; only submit, worker and dashboard need it")
+    broker.check(settings.broker_url())
+    return Finding("ok", f"Redis at {_host(settings.broker_url())}")
+
+
+def _workers() -> Finding:
+    try:
+        crew = _crew()
+    except LedgerError:
+        return Finding("--", "unknown without the ledger")
+    if not crew:
+        return Finding("warn", "no worker is listening", _START_A_WORKER)
+    found = f"{len(crew)} listening, with {sum(worker.slots for worker in crew)} slots in all"
+    if unserved := [queue for queue in settings.QUEUES if not any(queue in worker.queues for worker in crew)]:
+        queues = ",".join(unserved)
+        return Finding("warn", f"{found}, but none on {queues}", f"if jobs need it: `unshade worker --queues {queues}`")
+    return Finding("ok", found)
+
+
+def _this_worker() -> Finding:
+    host = socket.gethostname()
+    if not any(worker.host == host for worker in _crew()):
+        raise OutageError(f"no worker on {host} has reported to the ledger of late")
+    return Finding("ok", f"alive on {host}")
+
+
+def _crew() -> list[workers.Worker]:
+    with closing(Ledger(settings.database_url())) as ledger, ledger.read() as db:
+        return workers.alive(db)
+
+
+def _s3() -> Finding:
+    from unshade_storage.objects.s3_client import client, explained
+
+    where = _host(client().meta.endpoint_url)
+    try:
+        with explained("reach", where):
+            client().list_buckets()
+    except RefusedError:
+        return Finding("ok", f"{where} answers, but will not list its buckets; name SOURCE and DEST to try those")
+    return Finding("ok", f"{where} takes the credentials")
+
+
+def _readable(url: str) -> Finding:
+    store, key = open_source(url)
+    if key is None:
+        store.check()
+        key = next((entry.key for entry in next(store.pages(size=20)).entries if not entry.problem), None)
+    if key is None:
+        return Finding("warn", f"found no file to read in {store.url}", "check the name")
+    with store.open(key):
+        return Finding("ok", f"can read {store.locate(key)}")
+
+
+def _writable(url: str) -> Finding:
+    store = open_store(url)
+    if isinstance(store, FolderStore):  # a check should create no folder
+        nearest = next(path for path in (Path(store.url), *Path(store.url).parents) if os.path.lexists(path))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise RefusedError(f"cannot write to {store.url}: {nearest} is not a writable folder")
+    else:
+        store.check_writable()
+    return Finding("ok", f"can write to {store.url}")
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]

@@ -1,0 +1,114 @@
+"""Fetches the gallery's photos. One that cannot be shown gets a card that says why."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+
+from unshade.arrays import Array
+from unshade.canvas import Canvas
+from unshade.errors import PhotoError
+from unshade.output import Layer, layer_name, mask_names
+from unshade_orchestrator.report import pictures
+from unshade_orchestrator.report.choice import Photo
+from unshade_storage.ledger.schema import State
+from unshade_storage.objects import RefusedError, StoreError, UnreachableError, open_store
+from unshade_worker.spec import Spec
+
+PICTURE_BYTES = 12_000_000
+"""For all the pictures of a page together. They grow by a third as text."""
+_THREADS = 4
+_LARGE_PIXELS = 40_000_000
+
+
+@dataclass
+class Card:
+    photo: Photo
+    before: str | None = None
+    after: str | None = None
+    """None where the output is the original."""
+    overlay: str | None = None
+    overlay_kind: str | None = None
+    remarks: list[str] = field(default_factory=list)
+
+
+class Dealer:
+    """Makes `count` cards at most, each with an equal share of the page."""
+
+    def __init__(self, count: int) -> None:
+        self._budget = PICTURE_BYTES // max(count, 1)
+        self._longest = min(1400, int((self._budget * 7) ** 0.5))
+        self._one_large_photo = threading.Lock()
+        self._outages: dict[str, str] = {}
+
+    @property
+    def outages(self) -> list[str]:
+        return list(self._outages.values())
+
+    def cards(self, spec: Spec, photos: Sequence[Photo]) -> list[Card]:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(lambda photo: self._card(spec, photo), photos))
+
+    def _card(self, spec: Spec, photo: Photo) -> Card:
+        card = Card(photo, remarks=list(photo.notes or ()))
+        with self._one_large_photo if (photo.width or 0) * (photo.height or 0) > _LARGE_PIXELS else nullcontext():
+            before = self._picture(card, spec, "original", spec.source, photo.path, photo.source_version)
+            if before is not None:
+                self._illustrate(card, spec, *before)
+        return card
+
+    def _illustrate(self, card: Card, spec: Spec, before: Array, canvas: Canvas) -> None:
+        photo, images = card.photo, [before]
+        if photo.state == State.DONE:
+            after = self._picture(card, spec, "output", spec.dest.url, photo.output, photo.output_version)
+            images += [pictures.like(after[0], before)] if after else []
+        card.before, card.after, *_ = *pictures.as_jpeg(images, self._budget * 9 // 10), None
+        shadows, card.overlay_kind = self._shadows(spec, photo, canvas, images)
+        if shadows is not None:
+            glare = self._saved(spec, photo, "highlights", canvas)
+            card.overlay = pictures.as_overlay(shadows, glare, self._budget // 10)
+
+    def _picture(
+        self, card: Card, spec: Spec, role: str, url: str, key: str, version: str
+    ) -> tuple[Array, Canvas] | None:
+        try:
+            data, found = self._read(url, key)
+            picture = pictures.small(data, spec.options, self._longest)
+        except (StoreError, PhotoError) as error:
+            card.remarks.append(f"The {role} cannot be shown: {error}")
+            return None
+        if found != version:
+            card.remarks.append(f"The {role} has changed since this job, and is shown as it is now.")
+        return picture
+
+    def _shadows(
+        self, spec: Spec, photo: Photo, canvas: Canvas, images: list[Array]
+    ) -> tuple[Array | None, str | None]:
+        """The best account there is of where the shadows were, and what it is."""
+        if (saved := self._saved(spec, photo, "mask", canvas)) is not None:
+            return saved, "saved mask"
+        for name in mask_names(photo.path) if spec.masks else ():
+            if (given := self._mask(spec, str(spec.masks), name, canvas)) is not None:
+                return given, "given mask"
+        return (pictures.difference(*images), "changed pixels") if len(images) > 1 else (None, None)
+
+    def _saved(self, spec: Spec, photo: Photo, layer: Layer, canvas: Canvas) -> Array | None:
+        if layer not in spec.layers:
+            return None
+        mask = self._mask(spec, spec.layers[layer].url, layer_name(photo.path, layer, spec.options), canvas)
+        return mask if mask is None or spec.options.style_of(layer) == "plain" else ~mask
+
+    def _mask(self, spec: Spec, url: str, key: str, canvas: Canvas) -> Array | None:
+        with suppress(StoreError, PhotoError):
+            return pictures.mask_for(canvas, self._read(url, key)[0], spec.options)
+        return None
+
+    def _read(self, url: str, key: str) -> tuple[bytes, str]:
+        """Gives a store up after its first outage, so that the page does not wait for each photo in turn."""
+        if url not in self._outages:
+            try:
+                return open_store(url).read(key)
+            except UnreachableError as error:
+                self._outages[url] = str(error)
+        raise RefusedError(f"{url} is out of reach")
