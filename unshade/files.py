@@ -127,7 +127,8 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def protect_originals(dest: Path, *originals: str | PathLike[str] | None) -> None:
-    if dest.exists() and any(dest.samefile(original) for original in originals if original is not None):
+    real = dest.resolve()  # A path may lead through folders that only writing would make.
+    if real.exists() and any(real.samefile(original) for original in originals if original is not None):
         raise RecipeError(f"{dest} is an original, which is never overwritten: name another file")
 
 

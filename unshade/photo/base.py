@@ -39,7 +39,9 @@ class Photo(ABC):
 
     def read(self, index: int) -> Page:
         with blaming_the_file(self.format):
-            return self._decode(index)
+            page = self._decode(index)
+            page.canvas  # noqa: B018  # A broken palette or ink profile shows only when it is used.
+            return page
 
     def glimpse(self, longest: int) -> Page:
         """The first page, at any size that has a side of at least `longest` pixels."""

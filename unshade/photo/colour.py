@@ -19,7 +19,7 @@ _PRIMARIES = {
 }
 _ADOBE_RGB = (0.640, 0.330, 0.210, 0.710, 0.150, 0.060)
 _LINEAR, _PQ = 8, 16
-_RELATIVE_COLORIMETRIC, _BLACK_POINT_COMPENSATION = 1, 0x2000
+_RELATIVE_COLORIMETRIC, _BLACK_POINT_COMPENSATION, _NO_SHORTCUTS = 1, 0x2000, 0x100
 
 
 @lru_cache(maxsize=8)
@@ -113,7 +113,8 @@ def _transform(pixels: Array, source: bytes, target: bytes, space: str, target_s
         planar=False,
         outplanar=False,
         intent=_RELATIVE_COLORIMETRIC,
-        flags=_BLACK_POINT_COMPENSATION,
+        # Little CMS's look-up tables are too coarse for the dark tones of linear grey.
+        flags=_BLACK_POINT_COMPENSATION | (_NO_SHORTCUTS if space == "gray" else 0),
     )
 
 

@@ -16,8 +16,10 @@ from unshade.arrays import Array
 _SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
 _PILLOW_SAMPLINGS = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0"}
 _OTHER_SAMPLINGS = {(1, 2): "440", (4, 1): "411"}
-# libjpeg's warnings about files that are whole. Damage in mid-scan leaves many bytes over, not a few.
-_HARMLESS = re.compile(r"\b\d\d? extraneous bytes|Invalid SOS param|unknown JFIF revision|Unknown Adobe color")
+# libjpeg's warnings about files that are whole. Damage in mid-scan leaves many bytes over at its end, not a few.
+_HARMLESS = re.compile(
+    r"\b\d\d? extraneous|extraneous bytes before marker 0x(?!d\d)|Invalid SOS param|unknown JFIF|Unknown Adobe color"
+)
 _STANDARD_HUFFMAN_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
 
 
@@ -34,7 +36,10 @@ class Frame:
     @property
     def length(self) -> int:
         """Up to and with the end marker, which coded data cannot hold."""
-        return self.data.index(b"\xff\xd9", self.scan) + 2
+        end = self.data.find(b"\xff\xd9", self.scan)
+        if end < 0:
+            raise EOFError("its pixels end early")
+        return end + 2
 
     @property
     def segments(self) -> list[tuple[int, bytes]]:
@@ -57,7 +62,7 @@ class Frame:
         elif self.header.mode == "RGB":
             settings["buffer"] = self._room = np.empty(height * width * 4, np.uint8)
         try:
-            samples = simplejpeg.decode_jpeg(self.data, **settings)
+            samples = simplejpeg.decode_jpeg(self._without_padding(), **settings)
         except ValueError as error:
             if not _HARMLESS.search(str(error)) and "subsampling" not in str(error):
                 raise
@@ -80,16 +85,22 @@ class Frame:
         while len(tables) > 1 and header.layer[len(tables) - 1][3] == header.layer[len(tables) - 2][3]:
             tables.pop()  # Pillow gives the last table to all further components.
         settings = self._coding() | ({"quality": quality} if quality else {"qtables": tables})
-        stream = io.BytesIO()
-        self._picture(samples).save(stream, "JPEG", subsampling=_PILLOW_SAMPLINGS.get(sampling, "4:4:4"), **settings)
-        return stream.getvalue()
+        return _saved(self._picture(samples), subsampling=_PILLOW_SAMPLINGS.get(sampling, "4:4:4"), **settings)
+
+    def _without_padding(self) -> bytes:
+        """Some cameras fill a buffer with zeros before the end marker. A few of those may be coded data."""
+        if not self.data.endswith(bytes(32) + b"\xff\xd9"):
+            return self.data
+        unpadded = self.data[:-2].rstrip(b"\0")
+        return unpadded + bytes(32) + b"\xff\xd9" if len(unpadded) > self.scan + 32 else self.data
 
     def _decode_leniently(self) -> Array:
-        """libjpeg reports its first warning only, so at least see that the stream has its end."""
-        if b"\xff\xd9" not in self.data[self.scan :]:
-            raise ValueError("Premature end of JPEG file")
+        """libjpeg reports its first warning only, so look for the grey with which it fills what is missing."""
         self._room = None
-        return np.array(JpegImageFile(io.BytesIO(self.data)))
+        samples = np.array(JpegImageFile(io.BytesIO(self.data[: self.length])))
+        if np.all(samples[-4:, -4:] == 128):
+            raise ValueError("its pixels end early")
+        return samples
 
     def _coding(self) -> dict[str, Any]:
         """Fitted Huffman tables cost a second pass, and save much only in a file with few bits a pixel."""
@@ -125,6 +136,18 @@ class Frame:
 
 def segment(marker: int, content: bytes) -> bytes:
     return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content
+
+
+def _saved(picture: Image.Image, **settings: Any) -> bytes:
+    stream = io.BytesIO()
+    try:
+        picture.save(stream, "JPEG", **settings)
+    except OSError:
+        if not settings["optimize"] and not settings["progressive"]:
+            raise
+        # Pillow's buffer for two passes is too small for a picture of sheer noise.
+        return _saved(picture, **settings | {"optimize": False, "progressive": False})
+    return stream.getvalue()
 
 
 @cache

@@ -45,6 +45,8 @@ class Page:
         self.samples = np.require(np.atleast_3d(self.samples), requirements=["C", "W"])
         self.top = self.top or self._full
         self._channels = _CHANNELS[self.model]
+        if self.samples.shape[2] < self._channels:
+            raise ValueError(f"it has too few channels for {self.model}")
 
     @classmethod
     def of(cls, samples: Array, **others: object) -> "Page":

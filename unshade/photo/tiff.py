@@ -37,7 +37,8 @@ class Tiff(Photo):
         for picture, *others in self._groups:
             _check(picture, options)
             for each in (picture, *others):
-                if max(np.add(each.dataoffsets, each.databytecounts)) > len(data):
+                ends = np.add(each.dataoffsets, each.databytecounts)
+                if len(ends) < np.prod(each.chunked) or max(ends) > len(data):
                     raise EOFError("its pixels end early")
         self.pages = len(self._groups)
         self.metadata = tiff_tags.read_metadata(self._groups[0][0], data)
