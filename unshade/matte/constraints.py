@@ -34,7 +34,7 @@ def _erode(side: Array, size: int) -> Array:
 
 def _sample(side: Array, odds: Array, share: float) -> Array:
     """About `share` of each connected region, each pixel with a chance in proportion to its `odds`."""
-    labels = cv2.connectedComponents(side.astype(np.uint8))[1].ravel()
+    labels: Array = cv2.connectedComponents(side.astype(np.uint8))[1].ravel()
     means = np.bincount(labels, odds.ravel()) / np.maximum(np.bincount(labels), 1)
     draws = np.random.default_rng(0).random(labels.size)
     return np.asarray(side & (draws * means[labels] < share * odds.ravel()).reshape(side.shape))
@@ -55,7 +55,7 @@ _REMOVABLE = np.array([[_removable(code, second) for code in range(256)] for sec
 def _peel(pixels: Array, listed: Array, width: int, iterations: int, removable: Array) -> None:
     """Thin flat `pixels` in place, looking only at the outline, which `listed` marks."""
     around = (1, 1 - width, -width, -1 - width, -1, width - 1, width, width + 1)
-    outline = list(np.flatnonzero(listed))
+    outline = [int(pixel) for pixel in np.flatnonzero(listed)]
     for step in range(2 * min(iterations, len(pixels) // width)):
         gone = [pixel for pixel in outline if removable[step % 2, _code(pixels, pixel, around)]]
         for pixel in gone:

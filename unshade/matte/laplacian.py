@@ -78,7 +78,7 @@ def _dot(first: Array, second: Array, result: Array) -> None:
 
 @kernel
 def _add_links(basis: Array, centres: Array, top: int, left: np.uint64, count: int, work: Array, links: Array) -> None:
-    """Add the windows' weights to the links that start above the lower halo. `centres` is 0 for windows that overhang."""
+    """Add the windows' weights to the links that start above the lower halo. `centres` is 0 where one overhangs."""
     for first in range(min(9, 3 * (HALO + SIDE - top))):
         row, start = top + first // 3, left + np.uint64(first % 3)
         for second in range(first + 1, 9):

@@ -15,10 +15,15 @@ _WEST, _NORTH = 0, 1
 _FEWEST_NODES = 40
 
 
-def number_nodes(rows: Array, columns: Array, shape: tuple[int, int]) -> Array:
+def corners(rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The rows and columns, each n×4, of the corners of n squares."""
+    return np.add.outer(rows, [0, 0, 1, 1]), np.add.outer(columns, [0, 1, 0, 1])
+
+
+def number_nodes(places: tuple[Array, ...], shape: tuple[int, int]) -> Array:
     """A grid of `shape` in which the named nodes count from 1 in reading order. Node 0 stands for all others."""
     used = np.zeros(shape, bool)
-    used[rows, columns] = True
+    used[places] = True
     numbers = np.zeros(shape, np.uint32)
     numbers[used] = np.arange(1, np.count_nonzero(used) + 1)
     return numbers
@@ -36,8 +41,8 @@ class Grid:
         if len(rows) > _FEWEST_NODES:
             shape = len(numbers) // 2 + 1, numbers.shape[1] // 2 + 1
             # A node takes a quarter from each of four parents, which coincide where it lies on their row or column.
-            parents = (rows[:, None] + [0, 0, 1, 1]) // 2, (columns[:, None] + [0, 1, 0, 1]) // 2
-            numbers = number_nodes(*parents, shape)
+            parents = tuple(each // 2 for each in corners(rows, columns))
+            numbers = number_nodes(parents, shape)
             self._parents, self._size = numbers[parents], int(numbers.max()) + 1
             moments, pull = (_gather(each, self._parents, self._size) for each in (moments, pull))
             self._coarser = Grid(numbers, moments / 4, pull)

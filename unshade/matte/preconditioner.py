@@ -3,7 +3,7 @@
 import numpy as np
 
 from unshade.arrays import Array, kernel
-from unshade.matte.multigrid import Grid, number_nodes
+from unshade.matte import multigrid
 from unshade.matte.tiles import HALO, SIDE, Tiles
 
 _RAMP_COST = 6.0
@@ -15,9 +15,9 @@ _COARSE_SHARE = 2.5
 class Preconditioner:
     def __init__(self, tiles: Tiles, colours: Array, free: Array, diagonal: Array, pull: Array, epsilon: float) -> None:
         """All are strips: `free` is 1 at unknown pixels, and `pull` is how firmly the constraints hold each."""
-        corners = tiles.places[:, :1] + [0, 0, 1, 1], tiles.places[:, 1:] + [0, 1, 0, 1]
-        numbers = number_nodes(*corners, (tiles.grid[0] + 1, tiles.grid[1] + 1))
-        self._corners, self._nodes = numbers[corners], int(numbers.max()) + 1
+        places = multigrid.corners(*tiles.places.T)
+        numbers = multigrid.number_nodes(places, (tiles.grid[0] + 1, tiles.grid[1] + 1))
+        self._corners, self._nodes = numbers[places], int(numbers.max()) + 1
         self._features = np.concatenate([colours * free, free[None]])
         self._scale = free / np.maximum(diagonal, np.float32(1e-3))
         moments, held = _moments(self._features, pull, self._corners, self._nodes)
@@ -25,7 +25,7 @@ class Preconditioner:
         held /= _COARSE_SHARE
         for i, floor in enumerate((epsilon, epsilon, epsilon, 1e-10)):
             held[:, i, i] += floor * moments[:, 3, 3] * SIDE**2 / _RAMP_COST + 1e-10
-        self._grid = Grid(numbers, moments, held)
+        self._grid = multigrid.Grid(numbers, moments, held)
 
     def apply(self, residual: Array, result: Array) -> None:
         field = self._grid.cycle(_restrict(self._features, residual, self._corners, self._nodes))

@@ -8,7 +8,7 @@ import numpy as np
 from unshade.arrays import Array, kernel
 from unshade.matte import laplacian
 from unshade.matte.preconditioner import Preconditioner
-from unshade.matte.tiles import INSIDE, Tiles
+from unshade.matte.tiles import HALO, INSIDE, SIDE, Tiles
 
 Operator = Callable[[Array, Array], None]
 """Writes its product with the first strip into the second."""
@@ -60,26 +60,29 @@ def _descend(multiply: Operator, invert: Operator, matte: Array, residual: Array
     moves, previous = deque([np.inf], maxlen=5), np.inf
     for _ in range(steps):
         invert(residual, change)
-        slope = np.vdot(residual[INSIDE], change[INSIDE])
+        slope = float(np.vdot(residual[INSIDE], change[INSIDE]))
         if not slope > 1e-12 or sum(moves) < enough:
             return
-        _turn(direction[INSIDE].ravel(), change[INSIDE].ravel(), np.float32(slope / previous))
+        _turn(direction, change, np.float32(slope / previous))
         multiply(direction, product)
-        length, previous = slope / np.vdot(direction[INSIDE], product[INSIDE]), slope
-        moves.append(_advance(*(each[INSIDE].ravel() for each in (matte, residual, direction, product)), length))
+        length, previous = slope / float(np.vdot(direction[INSIDE], product[INSIDE])), slope
+        moves.append(_advance(matte, residual, direction, product, np.float32(length)))
 
 
 @kernel
 def _turn(direction: Array, change: Array, keep: np.float32) -> None:
-    for i in range(len(direction)):
-        direction[i] = change[i] + keep * direction[i]
+    for row in range(HALO, HALO + SIDE):
+        for i in range(direction.shape[1]):
+            direction[row, i] = change[row, i] + keep * direction[row, i]
 
 
 @kernel
-def _advance(matte: Array, residual: Array, direction: Array, product: Array, length: np.float32) -> np.float32:
+def _advance(matte: Array, residual: Array, direction: Array, product: Array, length: np.float32) -> float:
+    """Take the step, and return how far it moved all pixels together."""
     moved = np.float32(0)
-    for i in range(len(matte)):
-        matte[i] += length * direction[i]
-        residual[i] -= length * product[i]
-        moved += abs(length * direction[i])
-    return moved
+    for row in range(HALO, HALO + SIDE):
+        for i in range(matte.shape[1]):
+            matte[row, i] += length * direction[row, i]
+            residual[row, i] -= length * product[row, i]
+            moved += abs(length * direction[row, i])
+    return float(moved)

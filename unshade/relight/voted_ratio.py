@@ -67,6 +67,6 @@ def _patch_pairs(scene: Scene, patch: int) -> tuple[tuple[Array, ...], tuple[Arr
 
 
 def _elect(votes: Array, size: float) -> Array:
-    """The mean of the votes in the fullest cube of side `size`. Cubes are centred on votes, so no grid splits a peak."""
+    """The mean of the votes in the fullest cube of side `size`. Centred on votes, cubes split no peak."""
     near = (np.abs(votes[:, None] - votes) <= size / 2).all(axis=2)
     return np.asarray(votes[near[near.sum(axis=1).argmax()]].mean(axis=0))

@@ -1,6 +1,6 @@
 """Settings for the methods of Guo, Dai and Hoiem (2012). Lengths are in pixels of the working copy."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
@@ -13,7 +13,19 @@ Length = Annotated[int, msgspec.Meta(ge=1, le=200)]
 class PairedRegions(Method, frozen=True, tag="paired-regions"):
     """Detection by single-region and pairwise SVMs, joined by a graph cut."""
 
+    weights: ClassVar[str | None] = "paired-regions.npz"
+
     model: str | None = None
+    single: Weight = 1.0
+    """The weight of the single-region scores."""
+    different: Weight = 1.0
+    """α1: the weight of the pairs in different light."""
+    same: Weight = 2.0
+    """α2: the weight of the pairs in the same light."""
+    edges: Annotated[int, msgspec.Meta(ge=0)] = 100
+    """How many of the strongest pairs enter the graph."""
+    adjacent_only: bool = False
+    """Whether to pair only regions that touch."""
 
 
 class ClosedForm(Method, frozen=True, tag="closed-form"):
