@@ -111,6 +111,15 @@ def test_a_scan_whose_zero_is_white_darkens_upwards():
     assert page.asarray()[:, 0].tolist() == [155, 55]
 
 
+@pytest.mark.parametrize("strip", [False, True])
+def test_bands_that_gdal_names_as_colours_are_a_photo(strip):
+    names = "".join(f'<Item role="colorinterp">{name}</Item>' for name in ("Blue", "Green", "Red"))
+    before = surface(dtype=np.uint16)
+    data = tiff(before, photometric="minisblack", planarconfig="contig", extratags=[*GEO, (42112, "s", 0, names)])
+    new, _ = rewritten(data, strip_metadata=strip)
+    assert_top_is_halved(before[..., ::-1], open_photo(new).read(0).canvas.pixels)
+
+
 def test_a_spare_channel_is_no_alpha():
     samples = surface(channels=4) * np.uint8([1, 1, 1, 0])
     [page] = pages(rewritten(tiff(samples, photometric="rgb", extrasamples=["unspecified"]))[0])

@@ -93,6 +93,8 @@ class Tiff(Photo):
             tiff_pages.write_like(writer, picture, page.samples, self.options.quality, tiff_tags.for_display(picture))
             if page.holes is not None:
                 writer.write(~page.holes, photometric="mask", subfiletype=4, compression="zlib", metadata=None)
+        if tiff_pages.is_georeferenced(picture):
+            self.notes.append("GeoTIFF georeferencing was stripped with the metadata")
         if any(not each.is_mask for each in others):
             self.notes.append("overviews were dropped with the metadata")
 

@@ -1,6 +1,7 @@
 """Metadata into and out of TIFF, whose tags are at once its EXIF block and the picture's layout."""
 
 import io
+import re
 import struct
 from typing import Any
 
@@ -19,7 +20,7 @@ _DESCRIPTIVE = {
     *(_Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.XPSubject, _Tag.DocumentName),
     *(_Tag.ExifOffset, _Tag.GPSInfo),
 }
-_XMP, _IPTC, _ICC, _GDAL_NODATA = 700, 33723, 34675, 42113
+_XMP, _IPTC, _ICC, _GDAL_METADATA, _GDAL_NODATA = 700, 33723, 34675, 42112, 42113
 _DOTS_PER_INCH = {2: 1.0, 3: 2.54}
 _STRIP_BYTES = 1 << 18
 
@@ -36,7 +37,9 @@ def read_metadata(page: TiffPage, data: bytes) -> Metadata:
 
 def for_display(page: TiffPage) -> dict[str, Any]:
     """tifffile's arguments for the tags that stay when metadata is stripped."""
-    tags = [tag.astuple() for tag in page.tags.values() if tag.code in (_Tag.Orientation, _GDAL_NODATA)]
+    tags: list[Any] = [tag.astuple() for tag in page.tags.values() if tag.code in (_Tag.Orientation, _GDAL_NODATA)]
+    if bands := re.findall(r'<Item [^>]*"colorinterp">\w+</Item>', str(page.tags.valueof(_GDAL_METADATA))):
+        tags.append((_GDAL_METADATA, "s", 0, f"<GDALMetadata>{''.join(bands)}</GDALMetadata>", True))
     resolution = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
     return {"extratags": tags, "iccprofile": page.iccprofile} | (resolution if "XResolution" in page.tags else {})
 
