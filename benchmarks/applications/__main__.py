@@ -1,0 +1,3 @@
+from benchmarks.applications import main
+
+main()
