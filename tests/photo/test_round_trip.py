@@ -160,6 +160,20 @@ def test_avif_keeps_its_depth(channels):
     assert_top_is_halved(before << 6, after << 6, 0.01)
 
 
+def test_an_orientation_in_xmp_alone_does_not_turn_a_heic():
+    stream = io.BytesIO()
+    pillow_heif.encode("RGB", (64, 48), surface().tobytes(), stream, xmp=b'<x tiff:Orientation="6"/>')
+    new, _ = rewritten(stream.getvalue(), lambda canvas: None)
+    assert np.abs(as_a_viewer_shows(new).astype(int) - as_a_viewer_shows(stream.getvalue())).mean() < 2
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_xmps_own_thumbnail_goes_and_the_rest_stays(kind):
+    xmp = b"<a>kept</a><xmp:Thumbnails>stale</xmp:Thumbnails>"
+    data = rewritten(saved(surface(), "JPEG", xmp=xmp), None, format=kind.lower(), quality=90)[0]
+    assert opened(rewritten(data or saved(surface(), "JPEG", xmp=xmp))[0]).info["xmp"].rstrip() == b"<a>kept</a>"
+
+
 def test_every_picture_of_a_heic_collection_is_changed():
     data = saved(surface(), "HEIF", save_all=True, append_images=[Image.fromarray(surface(seed=1))])
     pictures = list(zip(pillow_heif.open_heif(data), pillow_heif.open_heif(rewritten(data)[0]), strict=True))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
+from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import NotAPhotoError
 from unshade.output import OutputOptions
@@ -44,8 +45,9 @@ class Heif(Photo):
         file = pillow_heif.HeifFile()  # type: ignore[no-untyped-call]
         for index, image in enumerate(self._images):
             page = self._pages.get(index) or self.read(index)
-            added = file.add_frombytes(image.mode, page.samples.shape[1::-1], page.samples.tobytes())
-            added.info = self._info_for(image.info, page)
+            info = self._info_for(image.info, page)
+            samples = _as_the_encoder_expects(page, info)
+            file.add_frombytes(image.mode, samples.shape[1::-1], samples.tobytes()).info = info
         stream, first = io.BytesIO(), self._images[0].info
         # The encoder has one quality for colour and alpha, and alpha must not change.
         exact = is_lossless(first) or self._images[0].has_alpha
@@ -74,6 +76,14 @@ class Heif(Photo):
         others = [] if self.options.strip_metadata else info["metadata"]
         exif = EXIF_HEADER + metadata.exif if metadata.exif else None
         return info | {"exif": exif, "xmp": metadata.xmp or None, "metadata": others}
+
+
+def _as_the_encoder_expects(page: Page, info: dict[str, Any]) -> Array:
+    """The encoder takes XMP's orientation where EXIF has none, which no viewer does."""
+    orientation = pillow_heif.set_orientation(dict(info)) or 1
+    if orientation == page.orientation:
+        return page.samples
+    return Canvas(page.samples, orientation).stored(page.canvas.upright(page.samples))
 
 
 def dropped_images(info: dict[str, Any], data: bytes) -> list[str]:

@@ -91,6 +91,10 @@ class Page:
         """Bring the canvas's changes into `samples`, and say what they lost on the way."""
         if self._is_plain or not self.changed:
             return []
+        if self._is_direct and not self.premultiplied:
+            for channel in range(self._channels):  # Far faster than a copy whose rows are three long.
+                self.samples[..., channel] = self.canvas.pixels[..., channel]
+            return []
         for rows in self._strips():
             stored, new = self.samples[rows], self.canvas.pixels[rows]
             old = self._develop(stored)
@@ -104,10 +108,14 @@ class Page:
         return int(np.iinfo(self.samples.dtype).max)
 
     @property
+    def _is_direct(self) -> bool:
+        """Whether the colour samples are just the canvas's values."""
+        return self.model in ("grey", "rgb") and self.top == self._full and self.nodata is None
+
+    @property
     def _is_plain(self) -> bool:
         """Whether the canvas can be the samples themselves, as it is for most photos."""
-        direct = self.model in ("grey", "rgb") and self.samples.shape[2] == self._channels
-        return direct and self.top == self._full and self.nodata is None
+        return self._is_direct and self.samples.shape[2] == self._channels
 
     def _strips(self) -> list[slice]:
         height, width = self.samples.shape[:2]

@@ -14,7 +14,7 @@ from unshade.errors import NotAPhotoError
 from unshade.output import OutputOptions
 from unshade.photo import colour
 from unshade.photo.base import Photo
-from unshade.photo.metadata import EXIF_HEADER, Metadata
+from unshade.photo.metadata import EXIF_HEADER, Metadata, without_thumbnails
 from unshade.photo.page import Page
 
 Chunks = list[tuple[bytes, bytes | memoryview]]
@@ -80,7 +80,7 @@ class Png(Photo):
         if self.options.strip_metadata:
             before = [chunk for chunk in before if chunk[0] in _FOR_DISPLAY] + _metadata_chunks(metadata)
             return _join([(b"IHDR", header), *before, *pixels])
-        chunks = [(name, metadata.exif if name == b"eXIf" else each) for name, each in [*before, *pixels, *after]]
+        chunks = [(name, _renewed(name, content, metadata)) for name, content in [*before, *pixels, *after]]
         return _join([(b"IHDR", header), *(chunk for chunk in chunks if chunk[0] not in _ABOUT_OLD_PIXELS)])
 
     def _header(self, kind: int | None = None) -> bytes:
@@ -104,6 +104,12 @@ def write_new(page: Page, metadata: Metadata, quality: int | None, notes: list[s
     header, *pixels = _encoded(page.samples)
     profile: Chunks = [(b"iCCP", b"ICC profile\0\0" + imagecodecs.zlib_encode(page.profile))] if page.profile else []
     return _join([header, *profile, *_metadata_chunks(metadata), *pixels])
+
+
+def _renewed(name: bytes, content: bytes | memoryview, metadata: Metadata) -> bytes | memoryview:
+    if name == b"iTXt":
+        return without_thumbnails(bytes(content))
+    return metadata.exif if name == b"eXIf" else content
 
 
 def _metadata_chunks(metadata: Metadata) -> Chunks:
