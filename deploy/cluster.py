@@ -60,7 +60,7 @@ def run(folder: Path, workers: int, concurrency: int | None, port: int) -> None:
             started.callback(service.stop)
             service.launch()
         for service in services:
-            service.start()
+            service.wait_until_ready()
         _announce(folder, env, port)
         _watch([*stack.servers, *services])
 

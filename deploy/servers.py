@@ -120,6 +120,13 @@ class S3(Server):
         ]
         self.env = self.environment() | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # else each bucket opens seven
 
+    def kill(self) -> None:
+        """Also remove the sockets that it leaves in /tmp, whatever its folder."""
+        if self.process is not None:
+            super().kill()
+            for path in (path for port in self.ports for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock")):
+                path.unlink(missing_ok=True)
+
     def environment(self) -> dict[str, str]:
         """The variables that point boto3 at this server, and at nothing else."""
         return {
@@ -167,7 +174,7 @@ class Stack:
                 started.callback(server.stop)
                 server.launch()
             for server in self.servers:
-                server.start()
+                server.wait_until_ready()
             self._started = started.pop_all()
         return self
 

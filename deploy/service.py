@@ -20,6 +20,7 @@ from deploy.programs import DeployError
 
 HOST = "127.0.0.1"
 _PATIENCE = 180
+_UNDRAWN_PORTS = iter(random.SystemRandom().sample(range(15_000, 32_000), 5000))
 
 
 class Service:
@@ -46,6 +47,9 @@ class Service:
     def start(self) -> None:
         """Start it unless it runs, and return once it answers."""
         self.launch()
+        self.wait_until_ready()
+
+    def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _PATIENCE
         while not self._answers():
             if not self.running or time.monotonic() > deadline:
@@ -135,8 +139,7 @@ class Server(Service):
 
 def free_ports(count: int) -> list[int]:
     """They lie below the ports of outgoing connections, one of which could else take a stopped server's place."""
-    candidates = random.SystemRandom().sample(range(15_000, 32_000), 500)
-    return list(islice(filter(is_free, candidates), count))
+    return list(islice(filter(is_free, _UNDRAWN_PORTS), count))
 
 
 def is_free(port: int) -> bool:

@@ -33,7 +33,9 @@ def redis_server(servers_folder):
 
 @pytest.fixture(scope="session")
 def postgres_server(servers_folder):
-    yield from _serve(Postgres(servers_folder))
+    server = Postgres(servers_folder)
+    server.command = [*server.command, "-c", "fsync=off"]  # it matters only if the whole machine crashes
+    yield from _serve(server)
 
 
 @pytest.fixture(scope="session")

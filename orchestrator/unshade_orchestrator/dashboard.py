@@ -40,13 +40,13 @@ def serve(address: str, port: int, on_ready: Callable[[str], None]) -> None:
         flower.stop()
 
 
-def _logins(address: str) -> list[str] | None:
+def _logins(address: str) -> list[str]:
     logins = [login for login in os.environ.get(LOGIN, "").split(",") if login]
     if not all(all(login.partition(":")) for login in logins):
         raise WrongCallError(f"{LOGIN} must read USER:PASSWORD, with commas only between logins")
     if not logins and not _is_loopback(address):
         raise WrongCallError(f"other machines could reach a dashboard on {address!r}: set {LOGIN} to USER:PASSWORD")
-    return logins or None
+    return logins
 
 
 def _is_loopback(address: str) -> bool:

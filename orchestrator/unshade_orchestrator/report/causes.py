@@ -16,7 +16,8 @@ MOST_EXAMPLES = 50
 _EXAMPLES_IN_ALL = 150
 _MOST_KINDS = 1000
 _OTHERS = "other causes"
-_PARTICULARS = re.compile(r"\S*\0\S*?(?=[:,;]?(\s|$))|\b(0x[0-9a-f]+|\d[\d,.]*\d|\d)\b")
+# A word that holds the mark for the file's name, without its last punctuation; or a number.
+_PARTICULARS = re.compile(r"(?<!\S)[^\s\0]*\0(\S*[^\s:,;])?|\b(0x[0-9a-f]+|\d+([,.]\d+)*)\b")
 
 
 @dataclass

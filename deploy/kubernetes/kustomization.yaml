@@ -1,0 +1,8 @@
+# Workers that scale on the ledger's backlog, and Flower. They need KEDA, and a Secret named unshade: see docs/deploy.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources: [worker.yaml, scaler.yaml, dashboard.yaml]
+images:
+  - name: unshade
+    newName: registry.example.com/unshade # where you pushed the image
+    newTag: 0.1.0
