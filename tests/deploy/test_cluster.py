@@ -52,7 +52,6 @@ def test_the_local_cluster_does_a_job_that_flower_shows_and_leaves_no_process(cl
     for name in ("unshade.matte", "unshade.relight"):
         task = page.locator("#tasks-table tbody tr", has_text=name).filter(has_text="SUCCESS").first
         expect(task).to_contain_text(f"'job': {summary['job']}", timeout=60_000)
-    page.screenshot(path="/tmp/ops/flower.png")
 
     service.stop()
     assert psutil.wait_procs(processes, timeout=10)[1] == []
