@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from unshade_orchestrator.chores import clean_up
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.listing import PAGE
+from unshade_orchestrator.listing import NAMED_PAGE
 from unshade_orchestrator.preflight import Order
 from unshade_storage.ledger import Ledger, batches, chores, jobs, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
@@ -33,8 +33,8 @@ def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
         where = {"source": spec.source, "dest": spec.dest.url, "places": [place.url for place in spec.places]}
         terms = {"version": fitness.version(), "priority": order.priority, "runner": runner}
         job = jobs.create(db, spec.stages, spec=spec.to_dict(), **where, **terms)
-        for first in range(0, len(order.paths), PAGE):
-            chores.add_paths(db, job.id, "asked", order.paths[first : first + PAGE])
+        for first in range(0, len(order.paths), NAMED_PAGE):
+            chores.add_paths(db, job.id, "asked", order.paths[first : first + NAMED_PAGE])
     return job
 
 
@@ -103,7 +103,7 @@ def reopen(ledger: Ledger, job: Job, *, retry: bool) -> tuple[int, str | None]:
     return retried, runner
 
 
-def forget(ledger: Ledger, job_id: int) -> Job:
+def forget(ledger: Ledger, job_id: int | None) -> Job:
     job = settle(ledger, job_id)
     if job.state in OPEN:
         raise WrongCallError(f"job {job.id} is {job.state}: first `unshade cancel {job.id}`")

@@ -1,5 +1,6 @@
 """Shows progress on standard error: a bar on a terminal, and plain lines elsewhere."""
 
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,7 +19,11 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         return
     from tqdm import tqdm
 
-    with tqdm(total=1, bar_format="{percentage:3.0f}%|{bar:20}| {desc}", leave=False, dynamic_ncols=True) as bar:
+    # Left to itself, tqdm draws nothing on a terminal that reports no size, as in a container.
+    columns, lines = shutil.get_terminal_size()
+    with tqdm(
+        total=1, bar_format="{percentage:3.0f}%|{bar:12}| {desc}", leave=False, ncols=columns - 1, nrows=lines
+    ) as bar:
 
         def show(now: Progress) -> None:
             bar.total, bar.n = max(now.total, 1), now.total - now.pending

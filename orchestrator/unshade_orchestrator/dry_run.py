@@ -37,10 +37,10 @@ def _work(site: Site, planner: Planner, paths: list[str]) -> Iterator[Step]:
     spec = site.spec
     names = [path if why_not_a_photo(path) else name_for(spec, path, None) for path in paths]
     versions = site.places[spec.dest.url].versions(names)
-    for path, name, stamp in zip(paths, names, planner.stamps(spec.dest, names), strict=True):
+    for path, name, (*_, recorded, _) in zip(paths, names, planner.stamps(spec.dest, names), strict=True):
         if name not in versions:
             yield Step(path, "copy" if why_not_a_photo(path) else "make")
-        elif spec.overwrite or (stamp and stamp[3] == versions[name]):
+        elif spec.overwrite or recorded == versions[name]:
             yield Step(path, "replace")
         else:
             yield Step(path, "compare", _UNKNOWN)

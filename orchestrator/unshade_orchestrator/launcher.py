@@ -46,8 +46,9 @@ class Launcher:
 
     def _start_celery(self) -> subprocess.Popen[bytes]:
         options = [f"--concurrency={self._slots}", f"--queues={','.join(self._queues)}", f"--hostname={self._id}"]
-        environment = os.environ | {app.WORKER_ID: self._id}
-        return subprocess.Popen([sys.executable, "-P", "-m", "unshade_worker", *options], env=environment)
+        command = [sys.executable, "-P", "-m", "unshade_worker", *options]
+        # Celery's standard output holds only prose that repeats the log.
+        return subprocess.Popen(command, env=os.environ | {app.WORKER_ID: self._id}, stdout=subprocess.DEVNULL)
 
     def _beat(self) -> None:
         self._warden.tend()

@@ -10,7 +10,9 @@ from unshade.output import why_not_a_photo
 from unshade_storage.objects import Entry, Page, RefusedError, Store
 from unshade_worker.spec import Selection
 
-PAGE = 1000
+PAGE = 5000
+"""Files in a page of a listing, unless the server gives fewer."""
+NAMED_PAGE = 500
 START = ""
 """The token that resumes at the beginning."""
 

@@ -31,8 +31,8 @@ class LocalRun:
         self._pool = Pool(slots, settings.database_url(), runner)
         self._chores, self._warden = Chores(ledger, runner), Warden(ledger, runner)
         self._false_starts = 0
-        self._last_look = self._last_sign_of_life = time.monotonic()
-        self._counted = 0
+        self._ledger_outage, self._store_outage = _Outage(), _Outage()
+        self._last_look, self._last_counts = 0.0, (0, 0)
 
     def finish(self, show: Callable[[Progress], None]) -> bool:
         """Work until the job ends or stops. Returns whether a signal interrupted it."""
@@ -50,41 +50,42 @@ class LocalRun:
         return interruption.requested
 
     def _work(self, show: Callable[[Progress], None], interruption: Interruption) -> str | None:
-        """Returns why the job stopped early, if it did."""
+        """Returns why the job stopped early, if it did. A job that the user paused keeps its process."""
         while not interruption.requested:
-            try:
-                now = self._turn(interruption)
-            except LedgerUnreachableError as error:
-                if isinstance(error, LedgerFullError):
-                    raise
-                self._bear(str(error))
-                time.sleep(LOOK_EVERY)
-                continue
+            now = self._patient_turn(interruption)
             if now is None:
                 continue
             show(now)
-            if now.state == JobState.RUNNING and now.reason and now.total - now.pending == self._counted:
-                self._bear(now.reason)
-            elif now.state != JobState.RUNNING and (now.reason or now.state != JobState.PAUSED):
+            if now.state not in OPEN or (now.state == JobState.PAUSED and now.reason):
                 return now.reason
-            elif self._pool.free == self._pool.size or now.total - now.pending != self._counted:
-                self._last_sign_of_life, self._counted = time.monotonic(), now.total - now.pending
+            if (now.total, now.pending) != self._last_counts:
+                self._last_counts = now.total, now.pending
+                self._store_outage.end()
+            elif now.reason:
+                self._store_outage.bear(now.reason)
         return None
+
+    def _patient_turn(self, interruption: Interruption) -> Progress | None:
+        try:
+            now = self._turn(interruption)
+        except LedgerFullError:
+            raise
+        except LedgerUnreachableError as error:
+            self._ledger_outage.bear(str(error))
+            time.sleep(LOOK_EVERY)
+            return None
+        self._ledger_outage.end()
+        return now
 
     def _turn(self, interruption: Interruption) -> Progress | None:
         """Do what is due. Now and then, and whenever the job may have ended, look at its progress."""
-        listing = self._chores.step()
+        did_chores = self._chores.step()
         self._feed()
-        idle = self._pool.free == self._pool.size
-        if (idle and not self._chores.holds_any) or time.monotonic() - self._last_look > LOOK_EVERY:
-            now = self._look()
-            if idle and not listing and now.state in OPEN:
-                time.sleep(LOOK_EVERY / 2)
-            return now
-        lost = self._pool.collect(0 if listing else LOOK_EVERY / 2)
+        lost = self._pool.collect(0 if did_chores else LOOK_EVERY / 2)
         if lost and not interruption.requested:
             self._mourn(lost)
-        return None
+        chores_ended = did_chores and not self._chores.holds_any
+        return self._look() if chores_ended or time.monotonic() - self._last_look > LOOK_EVERY else None
 
     def _feed(self) -> None:
         if self._pool.free:
@@ -112,10 +113,6 @@ class LocalRun:
         if self._false_starts >= MOST_FALSE_STARTS * self._pool.size:
             raise OutageError("the processes die before they reach a photo: see the error above, or `unshade doctor`")
 
-    def _bear(self, outage: str) -> None:
-        if time.monotonic() - self._last_sign_of_life > 3 * settings.lease_seconds():
-            raise OutageError(f"{outage}; the same command goes on from here")
-
     def _leave(self, reason: str | None) -> None:
         with self._ledger.write() as db:
             job = jobs.find(db, self._job_id)
@@ -123,3 +120,18 @@ class LocalRun:
         if not job.cleaned and job.runner == self._runner:
             control.interrupt(self._ledger, job, reason)
             clean_up(self._ledger, job)
+
+
+class _Outage:
+    """A run waits for a service for three leases, a minute by default."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def bear(self, cause: str) -> None:
+        self._since = self._since or time.monotonic()
+        if time.monotonic() - self._since > 3 * settings.lease_seconds():
+            raise OutageError(f"{cause}; the same command goes on from here")
+
+    def end(self) -> None:
+        self._since = None

@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from unshade.output import format_by_name
 from unshade_orchestrator.errors import WrongCallError
 from unshade_orchestrator.tables import from_cell
 from unshade_storage.objects import RefusedError, Store, open_source
@@ -47,6 +48,8 @@ def _cells(text: str) -> list[str]:
     """Without a heading each line is one cell, since a comma may be part of a name."""
     text = text.lstrip("\r\n")
     lines = re.split(r"\r\n|\r|\n", text)
+    if format_by_name(lines[0].rstrip(' ",;\t')):
+        return lines
     for delimiter in ",;\t":
         headings = [cell.strip().lower() for cell in next(csv.reader(lines[:1], delimiter=delimiter), [])]
         if named := [index for index, heading in enumerate(headings) if heading in _HEADINGS]:

@@ -3,13 +3,13 @@
 It reads no file. Whatever sizes, times and records do not settle is left to a worker, which looks at the bytes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.ledger.chores import Listed
-from unshade_storage.ledger.outputs import Stamp
+from unshade_storage.ledger.outputs import NO_STAMP, Stamp
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import Entry
 from unshade_worker.site import Site
@@ -32,21 +32,20 @@ class Planner:
             photos = self._without_clashes(photos, files)
         fresh = photos
         for layer, place in ((None, self._spec.dest), *self._spec.layers.items()):
-            names = [name_for(self._spec, entry.key, layer) for entry in fresh]
-            fresh = self._up_to_date(place, fresh, names, self._wanted(layer, fresh))
-        fresh = fresh + self._up_to_date(self._spec.dest, others, [e.key for e in others], lambda: [COPY] * len(others))
+            fresh = self._up_to_date(place, fresh, [name_for(self._spec, entry.key, layer) for entry in fresh], layer)
+        fresh += self._up_to_date(self._spec.dest, others, [entry.key for entry in others], None, copies=True)
         current = [entry.key for entry in fresh]
         if len(current) < len(photos) + len(others):
             done = set(current)
             files += [Listed(entry.key, entry.size) for entry in photos + others if entry.key not in done]
         return Plan(files, current)
 
-    def stamps(self, place: Place, names: list[str]) -> list[Stamp | None]:
+    def stamps(self, place: Place, names: list[str]) -> list[Stamp]:
         keys = [place.key(name) for name in names] if place.ignores_case else names
         with self._ledger.read() as db:
             place_id = outputs.destination(db, place.url)
             found = outputs.stamps(db, place_id, keys) if place_id else {}
-        return list(map(found.get, keys))
+        return [found.get(key, NO_STAMP) for key in keys]
 
     def _by_kind(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], list[Listed]]:
         """The photos, the other files to copy, and the files whose result is already plain."""
@@ -71,41 +70,39 @@ class Planner:
     def _without_clashes(self, photos: list[Entry], files: list[Listed]) -> list[Entry]:
         """Of the photos that would get one name, keep the one that has it already, or else the first."""
         dest, names = self._spec.dest, [name_for(self._spec, entry.key, None) for entry in photos]
+        keys = [dest.key(name) for name in names]
+        if len(set(keys)) == len(keys):
+            return photos
         owners: dict[str, str] = {}
-        for entry, name, stamp in zip(photos, names, self.stamps(dest, names), strict=True):
-            if dest.key(name) not in owners or (stamp and stamp[0] == entry.key):
-                owners[dest.key(name)] = entry.key
-        for entry, name in zip(photos, names, strict=True):
-            if (owner := owners[dest.key(name)]) != entry.key:
-                files.append(Listed(entry.key, entry.size, State.FAILED, clash(name, owner)))
-        winners = set(owners.values())
-        return [entry for entry in photos if entry.key in winners]
-
-    def _wanted(self, layer: Layer | None, photos: list[Entry]) -> Callable[[], list[str]]:
-        """The options that each photo's target should have been made with. Masks are looked up only on demand."""
-        masks = self._site.masks
-        if masks is None:
-            return lambda: [options_for(self._spec, layer, None)] * len(photos)
-
-        def with_masks() -> list[str]:
-            names = [mask_names(entry.key) for entry in photos]
-            found = masks.versions([name for pair in names for name in pair])
-            return [options_for(self._spec, layer, found.get(one) or found.get(other)) for one, other in names]
-
-        return with_masks
+        for entry, key, (_, recorded_owner, *_) in zip(photos, keys, self.stamps(dest, names), strict=True):
+            if key not in owners or recorded_owner == entry.key:
+                owners[key] = entry.key
+        for entry, key, name in zip(photos, keys, names, strict=True):
+            if owners[key] != entry.key:
+                files.append(Listed(entry.key, entry.size, State.FAILED, clash(name, owners[key])))
+        return [entry for entry, key in zip(photos, keys, strict=True) if owners[key] == entry.key]
 
     def _up_to_date(
-        self, place: Place, entries: list[Entry], names: list[str], wanted: Callable[[], list[str]]
+        self, place: Place, entries: list[Entry], names: list[str], layer: Layer | None, *, copies: bool = False
     ) -> list[Entry]:
-        if self._spec.redo or not entries or not any(stamps := self.stamps(place, names)):
+        if self._spec.redo or not entries or (stamps := self.stamps(place, names)).count(NO_STAMP) == len(stamps):
             return []
         spec, versions = self._spec, self._site.places[place.url].versions(names)
+        wanted = [COPY] * len(entries) if copies else self._options(layer, entries)
+        rows = zip(entries, names, wanted, stamps, strict=True)
         return [
             entry
-            for entry, name, stamp, options in zip(entries, names, stamps, wanted(), strict=True)
-            if stamp
-            and stamp[0] == entry.key
-            and stamp[1] == entry.version
-            and stamp[3] == versions.get(name, "")
-            and may_stay(spec, stamp[2], stamp[4], options)
+            for entry, name, options, (_, source_path, source_version, made_with, version, fix) in rows
+            if source_path == entry.key
+            and source_version == entry.version
+            and version == versions.get(name, "")
+            and may_stay(spec, made_with, fix, options)
         ]
+
+    def _options(self, layer: Layer | None, photos: list[Entry]) -> list[str]:
+        """What each photo's target should have been made with."""
+        if self._site.masks is None:
+            return [options_for(self._spec, layer, None)] * len(photos)
+        names = [mask_names(entry.key) for entry in photos]
+        found = self._site.masks.versions([name for pair in names for name in pair])
+        return [options_for(self._spec, layer, found.get(best) or found.get(other)) for best, other in names]

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import time
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
@@ -35,6 +36,9 @@ class Pool:
 
     def collect(self, timeout: float) -> list[int]:
         """Wait for a batch to end, and return the batches whose processes died."""
+        if not self._busy:
+            time.sleep(timeout)
+            return []
         ready, lost = wait([child.pipe for child in self._busy], timeout), []
         for child in [child for child in self._busy if child.pipe in ready]:
             batch = self._busy.pop(child)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from unshade_orchestrator.dispatch import Message, Window, dispatch
-from unshade_storage.ledger import Ledger, batches, schedule, workers
+from unshade_storage.ledger import Ledger, batches, jobs, schedule, workers
 from unshade_storage.ledger.batches import Batch
 from unshade_storage.ledger.schema import JobState
 from unshade_worker import settings
@@ -48,7 +48,7 @@ class Reconciler:
 
     def _close_stale(self, known: Sequence[Batch]) -> None:
         # After an outage of the ledger every lease has run out. Their holders get time to renew them.
-        may_expire = time.monotonic() - self._in_touch_since > self._lease / 2
+        may_expire = time.monotonic() - self._in_touch_since > self._lease
         for batch in known:
             if batch.token is None and batch.state != JobState.RUNNING:
                 self._close(batch, None)
@@ -68,4 +68,5 @@ class Reconciler:
             except Exception:
                 with self._ledger.write() as db:
                     schedule.mark_sent(db, [unsent.batch for unsent in messages[index:]], sent=False)
+                    jobs.hold_back(db, message.job, "a worker cannot reach the broker", 0)
                 raise

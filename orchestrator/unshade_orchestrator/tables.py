@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
@@ -14,6 +15,8 @@ def to_cell(text: str) -> str:
 
 
 def from_cell(cell: str) -> str:
+    """Undo `to_cell`, and the escapes that stand for a name's undecodable bytes."""
+    cell = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), cell)
     return cell[1:] if cell.startswith("'") and to_cell(cell[1:]) == cell else cell
 
 

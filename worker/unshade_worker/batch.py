@@ -95,6 +95,8 @@ class _Run:
         self._developed: list[Outcome] = []
         self._storing: deque[tuple[Photo, Future[Outcome]]] = deque()
         self._trouble: Exception | None = None
+        self._unrecorded: set[str] = set()
+        """Intermediates that the ledger does not know of. Their job may have been cleaned up already."""
         self._depth = 1
         self.recorded = 0
 
@@ -112,6 +114,8 @@ class _Run:
                 self._checkpoint(None)
         finally:
             self._threads.shutdown()
+            for carried in self._unrecorded:
+                self._discard(carried)
         if self._trouble:
             raise self._trouble
 
@@ -158,6 +162,8 @@ class _Run:
                 result = future.result()
                 return [self._darkroom.develop(photo, result) if isinstance(result, Inputs) else result]
             except Exception as error:
+                # Finding out who is to blame may wait on a store, which must not count against the photo.
+                self._processor.transact(lambda db: batches.step(db, self._claim, None))
                 return [self._darkroom.after(photo, error, may_copy=not stored)]
         except (StoreError, RecipeError) as trouble:
             self._trouble = self._trouble or trouble
@@ -172,6 +178,7 @@ class _Run:
         due = [outcome for outcome in self._developed if outcome.writes or outcome.hand_on]
         state, cleared = self._processor.transact(lambda db: self._record(db, stored, due, upcoming))
         self._developed = []
+        self._unrecorded |= {outcome.columns["carried"] for outcome in cleared if outcome.hand_on}
         self._storing += [(outcome.photo, self._threads.submit(outcome.deliver)) for outcome in cleared]
         for outcome in stored:
             self._after_commit(outcome)
@@ -194,6 +201,7 @@ class _Run:
     def _after_commit(self, outcome: Outcome) -> None:
         photo, columns = outcome.photo, outcome.columns
         self.recorded += 1
+        self._unrecorded.discard(columns.get("carried", ""))
         if photo.carried and "carried" in columns:
             self._threads.submit(self._discard, photo.carried)
         told = {name: columns[name] for name in ("state", "error") if columns.get(name)}

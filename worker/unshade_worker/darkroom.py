@@ -147,8 +147,8 @@ class Darkroom:
         masks = self._site.masks
         if masks and "mask" in str(error):
             with suppress(RefusedError):
-                names = (name for name in mask_names(photo.path) if masks.stat(name))
-                return f"{error} ({masks.locate(next(names, photo.path))})"
+                for name in filter(masks.stat, mask_names(photo.path)):
+                    return f"{error} ({masks.locate(name)})"
         return str(error)
 
 

@@ -9,19 +9,18 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from threading import Thread
 
-_THREAD_COUNTS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+}
 
 
 def load_image_library() -> None:
     """Load it with one thread, since photos are what runs in parallel. Call this after any fork."""
-    os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
+    os.environ.update(ONE_THREAD)
     import_module("unshade.files")
     import_module("cv2").setNumThreads(1)
 

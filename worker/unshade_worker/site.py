@@ -1,7 +1,6 @@
 """A job's stores, opened."""
 
-from unshade_storage.objects import RefusedError, Store, StoreError, open_store
-from unshade_storage.objects.folder import FolderStore
+from unshade_storage.objects import FolderStore, RefusedError, Store, StoreError, open_store
 from unshade_worker.spec import Spec
 from unshade_worker.targets import Target
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that `--help` and `status` are quick."""
 
+import gc
 import io
 import os
 import sys
@@ -66,5 +67,6 @@ def main() -> None:
       unshade run photos/ clean/
       unshade report --output report.html
     """
+    gc.set_threshold(100_000)  # imports and listings make many objects, and hardly any garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -64,8 +64,8 @@ def cancel(job: int | None) -> None:
 
 
 @click.command()
-@click.argument("job", type=int)
-def forget(job: int) -> None:
+@_job
+def forget(job: int | None) -> None:
     """Delete an ended job's results from the ledger.
 
     Its files stay, and later runs still know them as unshade's.

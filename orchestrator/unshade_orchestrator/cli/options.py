@@ -44,7 +44,7 @@ _SHARED = [
     click.option("--redo", is_flag=True, help="Make outputs again even if they are up to date, or fixes."),
     click.option("--overwrite", is_flag=True, help="Replace files in DEST that are unknown or were edited."),
     click.option("--max-megapixels", type=_ABOVE_ZERO, default=250, metavar="N", help="Refuse larger photos [250]."),
-    click.option("--time-limit", type=_ABOVE_ZERO, default=300, metavar="SECONDS", help="For one photo [300]."),
+    click.option("--time-limit", type=click.IntRange(1), default=300, metavar="SECONDS", help="For one photo [300]."),
     click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing."),
     click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON."),
 ]

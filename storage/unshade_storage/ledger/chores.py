@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, and_, exists, insert, or_, select, update
 
 from unshade_storage.ledger import jobs as job_table
-from unshade_storage.ledger.columns import Now
+from unshade_storage.ledger.columns import Now, now
 from unshade_storage.ledger.errors import LeaseLostError
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState, State, batches, jobs, path_lists, photos, spans
@@ -71,6 +71,8 @@ def add_page(
         results[State.CURRENT] += len(current)
     job_table.tally(db, job, results, pending)
     job_table.change(db, job_id, listing_token=position, listed=position is None)
+    if job.reason and job.state == JobState.RUNNING and job.not_before < now(db):
+        job_table.change(db, job_id, reason=None)
     return JobState(job.state)
 
 

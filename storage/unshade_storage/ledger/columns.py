@@ -21,6 +21,11 @@ def escape(text: str) -> str:
     return _ESCAPED + quote(text, errors="surrogatepass") if _UNSTORABLE.search(text) else text
 
 
+def needs_escapes(texts: Sequence[str]) -> bool:
+    joined = "".join(texts)
+    return "\0" in joined if joined.isascii() else bool(_UNSTORABLE.search(joined))
+
+
 def unescape(text: str) -> str:
     return unquote(text[1:], errors="surrogatepass") if text.startswith(_ESCAPED) else text
 
@@ -61,7 +66,7 @@ def now(db: Connection) -> float:
 
 def among(db: Connection, column: ColumnElement[Any], texts: Sequence[str]) -> ColumnElement[bool]:
     """`column IN texts` with one parameter, which costs far less than a thousand."""
-    if _UNSTORABLE.search("".join(texts)):
+    if needs_escapes(texts):
         texts = [escape(text) for text in texts]
     if db.dialect.name == "sqlite":
         return column.in_(select(func.json_each(json.dumps(texts)).table_valued("value")))

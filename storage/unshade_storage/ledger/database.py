@@ -1,5 +1,6 @@
 """Opens the database, keeps its schema current and hands out transactions."""
 
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -98,11 +99,18 @@ class Ledger:
 
     def _explain(self, error: exc.DBAPIError) -> LedgerError:
         cause = str(error.orig).strip().partition("\n")[0]
-        if "disk is full" in cause or getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
+        if self._is_full(error):
             return LedgerFullError(f"cannot write to the ledger at {self}: the disk is full")
         if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:
             return LedgerUnreachableError(f"cannot reach the ledger at {self}: {cause}")
         return LedgerError(f"cannot use the ledger at {self}: {cause}")
+
+    def _is_full(self, error: exc.DBAPIError) -> bool:
+        if not self.is_sqlite:
+            return getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL
+        # Depending on which of its files was to grow, SQLite may only say "disk I/O error".
+        name, folder = getattr(error.orig, "sqlite_errorname", ""), Path(str(self._url.database)).parent
+        return name == "SQLITE_FULL" or (folder.is_dir() and shutil.disk_usage(folder).free < 1 << 16)
 
 
 def _parse(url: str) -> URL:

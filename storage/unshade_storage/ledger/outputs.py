@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, and_, bindparam, or_, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
-from unshade_storage.ledger.columns import among
+from unshade_storage.ledger.columns import among, needs_escapes, unescape
 from unshade_storage.ledger.schema import destinations, outputs
 
 
@@ -30,8 +30,9 @@ class Record(NamedTuple):
     fix: bool = False
 
 
-Stamp = tuple[str, str | None, str | None, str | None, bool]
-"""A record's source_path, source_version, options, version and fix: enough to see that it is up to date."""
+Stamp = tuple[str, str, str | None, str | None, str | None, bool]
+"""A record's path, source_path, source_version, options, version and fix: enough to see that it is up to date."""
+NO_STAMP: Stamp = "", "", None, None, None, False
 
 
 def destination(db: Connection, url: str) -> int | None:
@@ -66,7 +67,12 @@ def records(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[s
 def stamps(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Stamp]:
     columns = outputs.c["path", "source_path", "source_version", "options", "version", "fix"]
     query = select(*columns).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
-    return {row[0]: row[1:] for row in db.execute(query).all()}
+    # The driver's own rows: wrapping them takes longer than the query, which a rerun makes for every file.
+    with db.execute(query) as result:
+        rows: Sequence[Any] = result.cursor.fetchall()
+    if needs_escapes(paths):
+        rows = [(unescape(row[0]), unescape(row[1]), *row[2:]) for row in rows]
+    return {row[0]: row for row in rows}
 
 
 def announce(db: Connection, record: Record, seen: Record | None) -> bool:
@@ -109,4 +115,4 @@ def _announcement(dialect: str) -> Executable:
 
 
 def _insert(dialect: str) -> Any:
-    return sqlite.insert if dialect == "sqlite" else postgresql.insert
+    return import_module(f"sqlalchemy.dialects.{dialect}").insert

@@ -1,0 +1,129 @@
+"""Injects faults into any Python process that has this folder on its PYTHONPATH. The product knows nothing of it.
+
+A photo whose file ends in `!kill`, `!hang` or `!memory` does that to the process that decodes it. The variables:
+
+    FAULT_SLEEP    seconds; the stages only sleep, and no image library is loaded
+    FAULT_DELAY    seconds added to each photo, until the file FAULT_HURRY exists
+    FAULT_PAGE     a number of files: the listing's pages are that short, and take a second each
+    FAULT_FREEZE   a file that holds a key: the first worker about to write that key removes the file and freezes
+    FAULT_FULL     a file; while it exists, every disk is full
+    FAULT_VERSION  the version that unshade claims to be
+"""
+
+import ctypes
+import errno
+import os
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+
+def _exhaust_memory() -> None:
+    import psutil
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (256 << 20), hard))
+    hoard = []
+    try:
+        while True:
+            hoard.append(bytearray(64 << 20))
+    finally:
+        hoard.clear()
+        resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
+
+
+def _poisoned(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(data: bytes | None, *arguments: Any, **options: Any) -> Any:
+        if data and data.endswith(b"!kill"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if data and data.endswith(b"!hang"):
+            ctypes.PyDLL(None).sleep(10_000)  # holds the interpreter, as a stuck decoder would
+        if data and data.endswith(b"!memory"):
+            _exhaust_memory()
+        if not Path(os.environ.get("FAULT_HURRY", "")).is_file():
+            time.sleep(float(os.environ.get("FAULT_DELAY", 0)))
+        return function(data, *arguments, **options)
+
+    return call
+
+
+def _patch_files(module: Any) -> None:
+    module.render, module.advance = _poisoned(module.render), _poisoned(module.advance)
+
+
+def _patch_store(module: Any) -> None:
+    write = module.Store.write
+
+    def faulty_write(store: Any, key: str, data: bytes, **terms: Any) -> Any:
+        with suppress(KeyError, FileNotFoundError):
+            if (order := Path(os.environ["FAULT_FREEZE"])).read_text() == key:
+                order.unlink()
+                os.killpg(0, signal.SIGSTOP)
+                time.sleep(0.5)  # the signal may stop this thread last
+        return write(store, key, data, **terms)
+
+    module.Store.write = faulty_write
+
+
+def _patch_listing(module: Any) -> None:
+    def slow_pages(*arguments: Any, pages: Any = module.pages) -> Iterator[Any]:
+        for page in pages(*arguments):
+            yield page
+            time.sleep(1)
+
+    if size := os.environ.get("FAULT_PAGE"):
+        module.PAGE, module.pages = int(size), slow_pages
+
+
+def _patch_fitness(module: Any) -> None:
+    if version := os.environ.get("FAULT_VERSION"):
+        module.version = lambda: version
+
+
+def _only_sleep(data: bytes, *arguments: Any, **options: Any) -> Any:
+    time.sleep(float(os.environ["FAULT_SLEEP"]))
+    measures = dict.fromkeys(("width", "height", "shadow_share", "highlight_share", "confidence"), 1)
+    return SimpleNamespace(data=data + b"!", layers={}, ratio=None, timings={}, notes=[], **measures)
+
+
+def _fsync_unless_full(descriptor: Any, fsync: Callable[[Any], None] = os.fsync) -> None:
+    if Path(os.environ["FAULT_FULL"]).exists():
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    fsync(descriptor)
+
+
+_PATCHES = {
+    "unshade.files": _patch_files,
+    "unshade_storage.objects.store": _patch_store,
+    "unshade_orchestrator.listing": _patch_listing,
+    "unshade_worker.fitness": _patch_fitness,
+}
+
+
+class _Patcher:
+    """Patches a module when the product imports it, so that nothing loads earlier than it would."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec: Any = PathFinder.find_spec(name, path) if name in _PATCHES else None
+        if spec:
+            load = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (load(module), _PATCHES[name](module))
+        return spec  # type: ignore[no-any-return]
+
+
+sys.meta_path.insert(0, _Patcher())
+if "FAULT_FULL" in os.environ:
+    os.fsync = _fsync_unless_full  # type: ignore[assignment]
+if "FAULT_SLEEP" in os.environ:
+    stand_ins: dict[str, Any] = {
+        "unshade.files": SimpleNamespace(render=_only_sleep, __spec__=None),
+        "cv2": SimpleNamespace(setNumThreads=int, __spec__=None),
+    }
+    sys.modules.update(stand_ins)

@@ -1,0 +1,14 @@
+import pytest
+
+from benchmarks.faults import FaultRun
+from benchmarks.rig import photos
+
+
+@pytest.mark.parametrize("staged", [False, True], ids=["fused", "staged"])
+def test_a_job_that_meets_every_fault_gives_the_bytes_of_an_undisturbed_run(
+    cluster_env, redis_server, postgres_server, s3_server, tmp_path, monkeypatch, staged
+):
+    monkeypatch.setenv("UNSHADE_LEASE_SECONDS", "4")
+    run = FaultRun(tmp_path, redis_server, postgres_server, s3_server, outage=4)
+    figures = run.run(map(photos.drawn, range(400)), staged=staged)
+    assert (figures["done"], figures["failed"], figures["gone"]) == (395, 3, 2)
