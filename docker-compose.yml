@@ -55,7 +55,7 @@ services:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=unshade]
     restart: unless-stopped
 
-  # Only the S3 gateway asks for a login, so SeaweedFS's other ports stay inside its container.
+  # SeaweedFS's master, volume server and filer ask for no login, so they listen only inside the container.
   s3:
     image: chrislusf/seaweedfs:4.18
     command:
