@@ -16,8 +16,8 @@ from unshade.photo.metadata import EXIF_HEADER, Metadata
 from unshade.photo.page import Page
 
 _LOSSLESS = -1
-# Photos are what runs in parallel.
-_ENCODER = {"preset": "veryfast", "x265:pools": "none", "x265:frame-threads": "1"}
+# Slower presets gain about a decibel for three times the time. Photos are what runs in parallel.
+_ENCODER = {"preset": "ultrafast", "x265:pools": "none", "x265:frame-threads": "1"}
 pillow_heif.options.DECODE_THREADS = 1
 
 
@@ -51,7 +51,7 @@ class Heif(Photo):
         stream, first = io.BytesIO(), self._images[0].info
         # The encoder has one quality for colour and alpha, and alpha must not change.
         exact = is_lossless(first) or self._images[0].has_alpha
-        quality = self.options.quality or (_LOSSLESS if exact else quality_like(self.data, self._images[0].size, 58))
+        quality = self.options.quality or (_LOSSLESS if exact else quality_like(self.data, self._images[0].size, 62))
         codes = {name: value for name, value in first.get("nclx_profile", {}).items() if isinstance(value, int)}
         file.save(stream, quality=quality, chroma=first.get("chroma"), enc_params=dict(_ENCODER), **codes)
         return stream.getvalue()
