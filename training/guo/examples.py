@@ -72,7 +72,7 @@ def photographed(files: list[Labelled], codebooks: Array) -> Iterator[Example]:
 
 
 def rendered(data: Path, files: list[Labelled], codebooks: Array, count: int, seed: int) -> Iterator[Example]:
-    """`count` synthetic photos of the surfaces in `data`, if it has any, with the outlines of the shadows in `files`."""
+    """`count` synthetic photos of the surfaces in `data`, if it has any, under shadows shaped like `files`' masks."""
     random = np.random.default_rng(seed)
     shapes = [mask for file in files if 0.05 < (mask := read_mask(file.truth)).mean() < 0.5]
     surfaces = [path for name in ("polyhaven", "kth-tips") for path in photos_in(data / "surfaces" / name)]

@@ -36,8 +36,8 @@ def _surface(surfaces: list[Array], random: np.random.Generator) -> Array:
 
 
 def _shape(shapes: list[Array], random: np.random.Generator) -> Array:
-    shape = np.rot90(shapes[random.integers(len(shapes))], random.integers(4))
-    return cv2.resize(shape.astype(np.float32), SIZE) > 0.5
+    shape = np.rot90(shapes[random.integers(len(shapes))], int(random.integers(4)))
+    return np.asarray(cv2.resize(shape.astype(np.float32), SIZE) > 0.5)
 
 
 def _half_plane(random: np.random.Generator) -> Array:

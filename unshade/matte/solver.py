@@ -65,8 +65,11 @@ def _descend(multiply: Operator, invert: Operator, matte: Array, residual: Array
             return
         _turn(direction, change, np.float32(slope / previous))
         multiply(direction, product)
-        length, previous = slope / float(np.vdot(direction[INSIDE], product[INSIDE])), slope
-        moves.append(_advance(matte, residual, direction, product, np.float32(length)))
+        curvature = float(np.vdot(direction[INSIDE], product[INSIDE]))
+        if not curvature > 0:  # only rounding is left
+            return
+        moves.append(_advance(matte, residual, direction, product, np.float32(slope / curvature)))
+        previous = slope
 
 
 @kernel

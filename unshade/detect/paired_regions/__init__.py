@@ -24,7 +24,7 @@ def study(scene: Scene, settings: PairedRegions) -> None:
     regions = Regions.of(image)
     graph = Graph.of(Description.of(image, regions, model.codebooks), model)
     shaded = graph.cut(settings)
-    labels = cv2.resize(regions.labels, scene.image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    labels: Array = cv2.resize(regions.labels, scene.image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     scene.shadow = shaded[labels].astype(np.float32)
     scene.maps["paired_edges"] = _paired_edges(labels, graph, shaded)
 

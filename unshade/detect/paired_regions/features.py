@@ -45,7 +45,7 @@ class Description:
 
     @classmethod
     def of(cls, image: Array, regions: Regions, codebooks: Array) -> Self:
-        lab = cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
+        lab: Array = cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
         colour = np.hstack([regions.histograms(_LAB_BINS[c][lab[..., c]], _BINS) for c in range(3)]) / 3
         height, width = regions.labels.shape
         found = (textons.nearest(*each) for each in zip(textons.responses(image), codebooks, strict=True))
