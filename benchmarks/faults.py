@@ -42,7 +42,8 @@ class FaultRun:
         (folder / "cheap.toml").write_text(photos.CHEAP_RECIPE)
         self._options = "--recipe", folder / "cheap.toml", "--masks", self._masks.url
         # Photos are slow until the last fault is over, so that the job outlasts them all.
-        self._faults = with_faults(FAULT_DELAY=1, FAULT_HURRY=folder / "hurry", FAULT_FREEZE=folder / "freeze")
+        self._faults = with_faults(FAULT_DELAY=1, FAULT_HURRY=folder / "hurry")
+        self._faults |= with_faults(FAULT_FREEZE=folder / "freeze", FAULT_WARM=folder / "cheap.toml")
         self._cleanup = ExitStack()
         self._workers: list[Worker] = []
         self._names: list[str] = []
@@ -51,7 +52,6 @@ class FaultRun:
     def run(self, pairs: Iterable[photos.Pair], *, staged: bool) -> dict[str, Any]:
         """Raises `AssertionError` for any promise that was broken."""
         self._upload(pairs)
-        self._reference("warm-up", "--sample", 1)  # kernels compile here, outside the time limit
         start = time.monotonic()
         with self._cleanup:
             self._submit_and_kill_mid_listing(*["--staged"] * staged)
@@ -152,16 +152,16 @@ class FaultRun:
         spent = [row for row in rows if row["path"] in self._untouched_by_kills and row["attempts"] > 1]
         assert not spent, f"an outage spent an attempt: {spent}"
         written = _contents(self._dest)
-        assert written == _contents(self._reference("undisturbed")), "the outputs differ from those of `unshade run`"
+        assert written == _contents(self._undisturbed()), "the outputs differ from those of `unshade run`"
         assert len(written) == len(self._names) - len(POISONS) - 2
         assert not _contents(open_store(settings.scratch_url())), "intermediates were left behind"
         return {"photos": len(rows), **states, "equal to run's": len(written)}
 
-    def _reference(self, name: str, *more: object) -> Store:
+    def _undisturbed(self) -> Store:
         others = [word for poison in POISONS for word in ("--exclude", poison)]
         ledger = {"UNSHADE_DATABASE_URL": f"sqlite:///{self._folder}/ledger.sqlite"}
-        unshade("run", self._source.url, self._folder / name, *self._options, *others, *more, env=ledger)
-        return open_store(str(self._folder / name))
+        unshade("run", self._source.url, self._folder / "undisturbed", *self._options, *others, env=ledger)
+        return open_store(str(self._folder / "undisturbed"))
 
     def _with_other_pixels(self, name: str) -> bytes:
         image = np.asarray(cv2.imdecode(np.frombuffer(self._source.read(name)[0], np.uint8), cv2.IMREAD_COLOR))

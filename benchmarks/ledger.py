@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import func, select, update
 
-from benchmarks.rig.commands import Worker, look, unshade, until
+from benchmarks.rig.commands import Worker, look, unshade
 from benchmarks.rig.ledgers import many_names
 from benchmarks.rig.stage import local_cluster, print_table
 from deploy.service import Service
@@ -41,8 +41,10 @@ def list_job(folder: Path, count: int) -> tuple[int, str, str]:
     """Have a worker that serves another queue list a job. Returns its id, the time and the worker's peak memory."""
     with Worker(f"lister-{count}", folder, "--queues", "detect") as worker:
         job = int(unshade("submit", many_names(folder / f"in-{count}", count), folder / f"out-{count}").stdout)
-        start, sizes = time.monotonic(), []
-        until(lambda: sizes.append(psutil.Process(worker.pid).memory_info().rss) or look(job).listed, 3600, 0.3)
+        start, sizes = time.monotonic(), list[int]()
+        while not (sizes and look(job).listed):
+            time.sleep(0.3)
+            sizes.append(psutil.Process(worker.pid).memory_info().rss)
         assert look(job).total == count
         return job, f"{time.monotonic() - start:.1f} s", f"{max(sizes) >> 20} MB"
 

@@ -25,7 +25,8 @@ _Found = TypeVar("_Found")
 
 def with_faults(**variables: object) -> dict[str, str]:
     """The environment in which a process gets the faults of faults/sitecustomize.py."""
-    return {"PYTHONPATH": str(Path(__file__).with_name("faults"))} | {k: str(v) for k, v in variables.items()}
+    folders = Path(__file__).with_name("faults"), Path(__file__).parents[2]
+    return {"PYTHONPATH": os.pathsep.join(map(str, folders))} | {k: str(v) for k, v in variables.items()}
 
 
 def unshade(

@@ -19,6 +19,7 @@ def log_to_stderr() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.lastResort = handler  # for the logger of Celery's pool, which passes nothing up
     logging.captureWarnings(True)
     _logger.setLevel(logging.INFO)
 

@@ -7,6 +7,7 @@ A photo whose file ends in `!kill`, `!hang` or `!memory` does that to the proces
     FAULT_PAGE     a number of files: the listing's pages are that short, and take a second each
     FAULT_FREEZE   a file that holds a key: the first worker about to write that key removes the file and freezes
     FAULT_FULL     a file; while it exists, every disk is full
+    FAULT_WARM     a recipe to load at start-up, which on a busy machine can take longer than a short time limit
     FAULT_VERSION  the version that unshade claims to be
 """
 
@@ -55,6 +56,11 @@ def _poisoned(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _patch_files(module: Any) -> None:
+    if recipe := os.environ.get("FAULT_WARM"):
+        from benchmarks.rig.photos import drawn
+
+        photo, mask = drawn(0)
+        module.render(photo, module.Recipe.load(recipe), module.OutputOptions(), mask=mask)
     module.render, module.advance = _poisoned(module.render), _poisoned(module.advance)
 
 
