@@ -58,9 +58,10 @@ def test_the_shipped_svms_know_a_shadow_from_its_lit_side():
 @pytest.mark.parametrize("stages", [["detect"], ["despecular", "detect"]])
 def test_the_detector_finds_a_shadow_with_or_without_a_retinex_before_it(stages):
     photo, mask = shaded()
-    found = unshade.process(photo, PRESET.only(stages)).mask
-    assert found[mask].mean() > 0.95
-    assert found[50:][~mask[50:]].mean() < 0.02
+    result = unshade.process(photo, PRESET.only(stages))
+    assert result.mask[mask].mean() > 0.95
+    assert result.mask[50:][~mask[50:]].mean() < 0.02
+    assert 0.5 < result.confidence < 1
 
 
 def test_the_detector_serves_another_matte_and_relight():

@@ -30,3 +30,5 @@ def study(scene: Scene, settings: Boundaries) -> None:
     probability = machines.shadow_probability(sides.shadow_shares(classes, regions.count), svms.region)
     scene.shadow = probability[regions.labels]
     scene.maps["retinex_regions"] = regions.labels
+    if (mask := scene.mask).any():
+        scene.facts["confidence"] = float(scene.shadow[mask].mean())
