@@ -68,8 +68,7 @@ def make_job(ledger: Ledger, folder: Path, count: int, width: int, gallery: int 
 def _write_pair(folder: Path, width: int) -> dict[str, str]:
     coarse = np.random.default_rng(0).integers(60, 256, (width * 3 // 16, width // 4, 3), np.uint8)
     clean = cv2.resize(coarse, (width, width * 3 // 4))
-    raw = clean.copy()
-    raw[:, : width // 2] //= 2
+    raw = np.hstack([np.floor_divide(clean[:, : width // 2], 2), clean[:, width // 2 :]])
     store = open_store(str(folder))
     return {
         "source_version": store.write("raw.jpg", cv2.imencode(".jpg", raw)[1].tobytes()),

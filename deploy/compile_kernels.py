@@ -24,13 +24,13 @@ def picture(width: int) -> tuple[Array, Array]:
 
 def main() -> None:
     options = OutputOptions(layers=("mask", "matte", "highlights"))
-    for width, kind, channels in itertools.product((320, 1000), (np.uint8, np.uint16), (1, 3)):
+    for width, depth, channels in itertools.product((320, 1000), (8, 16), (1, 3)):
         pixels, mask = picture(width)
-        data = cv2.imencode(".png", (pixels[..., :channels] * np.iinfo(kind).max).astype(kind))[1].tobytes()
+        data = cv2.imencode(".png", (pixels[..., :channels] * (2**depth - 1)).astype(f"uint{depth}"))[1].tobytes()
         # With a mask the later stages run even if the detector finds nothing here.
         for recipe, given in itertools.product(PRESETS.values(), (None, cv2.imencode(".png", mask)[1].tobytes())):
             render(data, recipe, options, mask=given)
-            if kind is np.uint8 and channels == 3:  # a staged job's arrays may have other types
+            if depth == 8 and channels == 3:  # a staged job's arrays may have other types
                 carried = None
                 for stage in STAGES[:-1]:
                     carried = advance(data, recipe, options, [stage], mask=given, carried=carried)

@@ -22,8 +22,10 @@ def serve(address: str, port: int, on_ready: Callable[[str], None]) -> None:
     options.address, options.port, options.basic_auth = address, port, _logins(address)
     options.tasks_columns = "name,kwargs,state,result,received,runtime,worker"
     options.purge_offline_workers = 600
+    options.inspect_timeout = 10_000.0  # a busy worker needs longer than the default second
     options.read_only = True  # the ledger would undo whatever Flower did to a task
     logging.getLogger("tornado.access").disabled = True
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)  # it warns whenever there is no worker yet
     broker.check(settings.broker_url())
     from unshade_worker.app import app  # it reads the setting that was just checked
 

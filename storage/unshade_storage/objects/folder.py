@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 from unshade_storage.objects import staging
 from unshade_storage.objects.errors import MissingError, RefusedError, UnreachableError, from_os_error
 from unshade_storage.objects.store import CHUNK, Entry, Page, Readable, Store, check_key
-from unshade_storage.objects.walk import LEADS_OUTSIDE, NOT_A_FILE, Walk, plain_file, version_of
+from unshade_storage.objects.walk import LEADS_OUTSIDE, NOT_A_FILE, Walk, plain_file, same_folder, version_of
 
 
 class FolderStore(Store):
@@ -30,7 +30,7 @@ class FolderStore(Store):
         if not isinstance(other, FolderStore):
             return None
         for folder in (other._root, *other._root.parents):
-            if _same_folder(folder, self._root):
+            if same_folder(folder, self._root):
                 return "/".join(other._root.relative_to(folder).parts)
         return None
 
@@ -170,14 +170,6 @@ def _fill(path: Path, stream: Readable) -> str:
     with suppress(PermissionError):
         os.utime(path, ns=(time.time_ns(),) * 2)
     return version_of(path.stat())
-
-
-def _same_folder(one: Path, other: Path) -> bool:
-    """Also true of two spellings on a case-insensitive disk, and of two mounts of one folder."""
-    try:
-        return one == other or one.samefile(other)
-    except OSError:
-        return False
 
 
 @contextmanager

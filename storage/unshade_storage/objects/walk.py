@@ -3,8 +3,9 @@
 import os
 import sqlite3
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from unshade_storage.objects.store import Entry
 SORTED_IN_MEMORY = 100_000
 LEADS_OUTSIDE = "is a link that leads out of the folder"
 NOT_A_FILE = "is not a regular file"
+
+_entry: Callable[[tuple[str, int, str, None]], Entry] = partial(tuple.__new__, Entry)
+"""Twice as fast as calling the class."""
 
 
 def version_of(status: os.stat_result) -> str:
@@ -42,7 +46,7 @@ class Walk:
                 if len(resume) > 1:
                     yield from self._visit(trail, prefix + name, Path(base, name), resume[1:])
             elif (status := plain_file(base + name)) is not None:
-                yield Entry(prefix + name, status.st_size, version_of(status))
+                yield _entry((prefix + name, status.st_size, version_of(status), None))
             else:
                 yield from self._visit(trail, prefix + name, Path(base, name), ())
 
@@ -51,7 +55,7 @@ class Walk:
         try:
             real = Path(os.path.realpath(path, strict=True))
             status = real.stat()
-            if real in trail or any(real.is_relative_to(folder) for folder in self._left_out):
+            if real in trail or any(real.is_relative_to(out) or same_folder(real, out) for out in self._left_out):
                 return
             if not real.is_relative_to(self._root):
                 yield Entry(key, 0, "", LEADS_OUTSIDE)
@@ -76,6 +80,14 @@ def plain_file(path: str) -> os.stat_result | None:
     except (OSError, ValueError):
         return None
     return status if stat.S_ISREG(status.st_mode) else None
+
+
+def same_folder(one: Path, other: Path) -> bool:
+    """Also true of two spellings on a case-insensitive disk, and of two mounts of one folder."""
+    try:
+        return one == other or one.samefile(other)
+    except OSError:
+        return False
 
 
 def _sorted_names(folder: str, first: str) -> Iterator[str]:
