@@ -3,9 +3,8 @@
 import os
 import sqlite3
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,9 +15,6 @@ from unshade_storage.objects.store import Entry
 SORTED_IN_MEMORY = 100_000
 LEADS_OUTSIDE = "is a link that leads out of the folder"
 NOT_A_FILE = "is not a regular file"
-
-_entry: Callable[[tuple[str, int, str, None]], Entry] = partial(tuple.__new__, Entry)
-"""Twice as fast as calling the class."""
 
 
 def version_of(status: os.stat_result) -> str:
@@ -46,7 +42,7 @@ class Walk:
                 if len(resume) > 1:
                     yield from self._visit(trail, prefix + name, Path(base, name), resume[1:])
             elif (status := plain_file(base + name)) is not None:
-                yield _entry((prefix + name, status.st_size, version_of(status), None))
+                yield Entry(prefix + name, status.st_size, version_of(status))
             else:
                 yield from self._visit(trail, prefix + name, Path(base, name), ())
 
