@@ -8,9 +8,10 @@ import signal
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -69,10 +70,14 @@ class FaultRun:
         return [self._change_the_source, *kills, self._redis.flush, *outages]
 
     def _upload(self, pairs: Iterable[photos.Pair]) -> None:
-        for number, (photo, mask) in enumerate(pairs):
-            self._names.append(name := f"{number:05}.jpg")
-            self._source.write(name, photo + POISONS.get(name, b""))
-            self._masks.write(f"{name}.png", mask)
+        def upload(number: int, pair: photos.Pair) -> str:
+            name = f"{number:05}.jpg"
+            self._source.write(name, pair[0] + POISONS.get(name, b""))
+            self._masks.write(f"{name}.png", pair[1])
+            return name
+
+        with ThreadPoolExecutor(4) as threads:
+            self._names = list(threads.map(upload, count(), pairs))
 
     def _start_worker(self, slots: int, **more: object) -> Worker:
         worker = Worker(

@@ -21,14 +21,16 @@ class Reconciler:
 
     def tick(self) -> None:
         with self._ledger.write() as db:
+            chosen = schedule.take_tick(db, TICK * 0.9)
             self._note_contact()
-            if not schedule.take_tick(db, TICK * 0.9):
+            if not chosen:
                 return
             known = schedule.cluster_batches(db)
             window = Window((worker.queues, worker.slots) for worker in workers.alive(db))
             messages = self._unanswered(known, window)
             schedule.mark_sent(db, [message.batch for message in messages])
             messages += dispatch(db, window, None)
+        self._note_contact()
         self._close_stale(known)
         self._publish(messages)
 

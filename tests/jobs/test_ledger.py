@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
+from unshade_orchestrator import reconciler
 from unshade_orchestrator.dispatch import Window, dispatch
 from unshade_storage.ledger import LeaseLostError, Ledger, LedgerError, batches, chores, jobs, outputs, progress, schema
 from unshade_storage.ledger.batches import Claim
@@ -162,3 +165,22 @@ def test_an_output_has_one_owner_under_any_name(db, name):
 def test_any_text_is_stored_as_valid_utf8_and_comes_back(name):
     assert b"\0" not in escape(name).encode()
     assert unescape(escape(name)) == name
+
+
+def test_leases_that_ran_out_during_an_outage_may_first_be_renewed(ledger, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(reconciler, "time", clock)
+    monkeypatch.setattr(reconciler, "TICK", 0)
+    with ledger.write() as db:
+        batch = batches.form(db, new_job(db), "fused", 5)
+        batches.claim(db, Claim(batch, "token", -1), "worker", 1)
+    ticker = reconciler.Reconciler(ledger, send=None)
+
+    def held_after(seconds):
+        clock.now += seconds
+        time.sleep(0.005)  # the database's own clock must move on for the next tick
+        ticker.tick()
+        with ledger.read() as db:
+            return bool(batches.photos_of(db, batch))
+
+    assert [held_after(seconds) for seconds in (60, 9, 9, 9)] == [True, True, True, False]

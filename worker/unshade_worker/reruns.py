@@ -120,14 +120,20 @@ class Reruns:
 
     def _check_owner(self, target: Target, record: Record, original: Original) -> None:
         if record.source == self._spec.source:
-            rival = record.source_path
-            names = name_for(self._spec, rival, target.layer), rival if self._spec.copy_others else ""
-            contested = rival != original.path and target.key in [target.place.key(name) for name in names]
-            if contested and self._site.source.stat(rival):
-                raise PhotoError(clash(target.name, rival))
+            if record.source_path != original.path and self._still_wants(record.source_path, target, original):
+                raise PhotoError(clash(target.name, record.source_path))
         elif not self._spec.overwrite and record.source_sha256 != original.sha256 and _still_exists(record):
             rival = open_store(record.source).locate(record.source_path)
             raise PhotoError(f"{target.name} is already the output of {rival}: use another DEST, or --overwrite")
+
+    def _still_wants(self, rival: str, target: Target, original: Original) -> bool:
+        """Whether another file of this source exists and would get the target's name."""
+        key = target.place.key
+        names = name_for(self._spec, rival, target.layer), rival if self._spec.copy_others else ""
+        if target.key not in map(key, names) or (entry := self._site.source.stat(rival)) is None:
+            return False
+        # Where the source ignores case too, a file that was renamed to other capitals answers to both names.
+        return (key(rival), entry.version) != (key(original.path), original.version)
 
 
 def _still_exists(record: Record) -> bool:
