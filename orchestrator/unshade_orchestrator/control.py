@@ -1,8 +1,6 @@
 """Starting jobs, and what a user can do to one."""
 
 import json
-import secrets
-import socket
 from contextlib import suppress
 
 from sqlalchemy import Connection
@@ -16,10 +14,7 @@ from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
 from unshade_storage.objects import StoreError
 from unshade_worker import fitness, settings
-
-
-def new_worker_id() -> str:
-    return f"{secrets.token_hex(4)}@{socket.gethostname()}"
+from unshade_worker.process import new_worker_id
 
 
 def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:

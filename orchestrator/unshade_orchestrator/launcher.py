@@ -9,13 +9,13 @@ from contextlib import suppress
 from threading import Event, Thread
 
 from unshade_orchestrator.chores import Chores
-from unshade_orchestrator.control import new_worker_id
 from unshade_orchestrator.reconciler import TICK, Reconciler
 from unshade_orchestrator.signals import interruptible
 from unshade_orchestrator.warden import Warden
 from unshade_storage.ledger import Ledger, LedgerError, workers
 from unshade_worker import app, fitness, settings
 from unshade_worker.log import event, log_to_stderr
+from unshade_worker.process import new_worker_id
 
 PAUSE_AFTER_ERROR = 1.0
 

@@ -24,12 +24,11 @@ MOST_FALSE_STARTS = 3
 
 
 class LocalRun:
-    """Drives the job that `runner` has created or taken over."""
+    """Drives the job that the pool's worker has created or taken over."""
 
-    def __init__(self, ledger: Ledger, job_id: int, runner: str, slots: int) -> None:
-        self._ledger, self._job_id, self._runner = ledger, job_id, runner
-        self._pool = Pool(slots, settings.database_url(), runner)
-        self._chores, self._warden = Chores(ledger, runner), Warden(ledger, runner)
+    def __init__(self, ledger: Ledger, job_id: int, pool: Pool) -> None:
+        self._ledger, self._job_id, self._pool, self._runner = ledger, job_id, pool, pool.worker
+        self._chores, self._warden = Chores(ledger, pool.worker), Warden(ledger, pool.worker)
         self._false_starts = 0
         self._ledger_outage, self._store_outage = _Outage(), _Outage()
         self._last_look, self._last_counts = 0.0, (0, 0)

@@ -3,10 +3,12 @@
 import multiprocessing
 import signal
 import time
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
+from unshade_orchestrator.capacity import default_workers
 from unshade_worker.process import serve_pipe
 
 
@@ -16,10 +18,10 @@ class _Child(NamedTuple):
 
 
 class Pool:
-    """Starts a process only when there is a batch for it, so a run with nothing to do loads no image library."""
+    """Starts a process when there is a batch for it, so a run with nothing to do loads no image library."""
 
-    def __init__(self, size: int, database_url: str, worker: str) -> None:
-        self.size, self._arguments = size, (database_url, worker)
+    def __init__(self, worker: str, size: int | None = None) -> None:
+        self.worker, self.size = worker, size or default_workers()
         self._idle: list[_Child] = []
         self._busy: dict[_Child, int] = {}
 
@@ -27,12 +29,17 @@ class Pool:
     def free(self) -> int:
         return self.size - len(self._busy)
 
+    def start_early(self) -> None:
+        """Let one process load its libraries while this one loads its own."""
+        self._idle.append(self._start())
+
     def give(self, batch: int) -> None:
         while self._idle and not self._idle[-1].process.is_alive():
             _end(self._idle.pop())
         child = self._idle.pop() if self._idle else self._start()
         self._busy[child] = batch
-        child.pipe.send(batch)
+        with suppress(OSError):  # `collect` reports a child that has just died
+            child.pipe.send(batch)
 
     def collect(self, timeout: float) -> list[int]:
         """Wait for a batch to end, and return the batches whose processes died."""
@@ -59,7 +66,7 @@ class Pool:
     def _start(self) -> _Child:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
-        process = context.Process(target=serve_pipe, args=(theirs, *self._arguments), daemon=True)
+        process = context.Process(target=serve_pipe, args=(theirs, self.worker), daemon=True)
         # The child inherits this, so Ctrl-C cannot catch it before it has started up.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:

@@ -10,7 +10,7 @@ from celery import Celery, signals
 
 from unshade_worker import broker, settings
 from unshade_worker.log import event, log_to_stderr
-from unshade_worker.process import exit_after, load_image_library
+from unshade_worker.process import exit_after, new_processor
 
 if TYPE_CHECKING:
     from unshade_worker.batch import Processor
@@ -67,11 +67,7 @@ def exit_with_parent() -> None:
 @cache
 def _processor() -> "Processor":
     """Made in the child, on its first task: connections and image libraries do not survive a fork."""
-    from unshade_storage.ledger import Ledger
-    from unshade_worker.batch import Processor
-
-    load_image_library()
-    return Processor(Ledger(settings.database_url()), os.environ[WORKER_ID])
+    return new_processor(os.environ[WORKER_ID])
 
 
 for _queue in settings.QUEUES:

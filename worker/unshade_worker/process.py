@@ -1,13 +1,22 @@
 """The life of a process that works on photos."""
 
+import gc
 import multiprocessing
 import os
+import secrets
 import signal
+import socket
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from threading import Thread
+from typing import TYPE_CHECKING
+
+from unshade_worker import settings
+
+if TYPE_CHECKING:
+    from unshade_worker.batch import Processor
 
 ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
@@ -18,11 +27,19 @@ ONE_THREAD = {
 }
 
 
-def load_image_library() -> None:
-    """Load it with one thread, since photos are what runs in parallel. Call this after any fork."""
+def new_worker_id() -> str:
+    return f"{secrets.token_hex(4)}@{socket.gethostname()}"
+
+
+def new_processor(worker: str) -> "Processor":
+    """Load the image library with one thread, since photos are what runs in parallel. Call this after any fork."""
+    from unshade_storage.ledger import Ledger
+    from unshade_worker.batch import Processor
+
     os.environ.update(ONE_THREAD)
     import_module("unshade.files")
     import_module("cv2").setNumThreads(1)
+    return Processor(Ledger(settings.database_url()), worker)
 
 
 def exit_after(wait: Callable[[], object]) -> None:
@@ -35,18 +52,17 @@ def exit_after(wait: Callable[[], object]) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-def serve_pipe(pipe: "Connection[int, int]", database_url: str, worker: str) -> None:
+def serve_pipe(pipe: "Connection[int, int]", worker: str) -> None:
     """A child of `unshade run`: process each batch whose id arrives. Signals are the parent's business."""
-    from unshade_storage.ledger import Ledger
-    from unshade_worker.batch import Processor
-
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent is not None
     exit_after(parent.join)
-    load_image_library()
-    processor = Processor(Ledger(database_url), worker)
+    gc.disable()  # the imports make many objects, and all of them stay
+    processor = new_processor(worker)
+    gc.freeze()
+    gc.enable()
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(processor.process(pipe.recv()))

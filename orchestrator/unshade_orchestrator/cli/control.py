@@ -85,6 +85,7 @@ def _reopen(job_id: int | None, *, retry: bool) -> None:
     from unshade_orchestrator import control
     from unshade_orchestrator.cli import following
     from unshade_orchestrator.errors import WrongCallError
+    from unshade_orchestrator.pool import Pool
     from unshade_storage.ledger.schema import JobState, State
 
     with following.open_ledger() as ledger:
@@ -97,4 +98,4 @@ def _reopen(job_id: int | None, *, retry: bool) -> None:
         retried, runner = control.reopen(ledger, job, retry=retry)
         click.echo(f"Job {job.id} is running again{f', with its {retried:,} failed' if retry else ''}.")
         if runner:
-            following.run_here(ledger, job.id, runner, None, as_json=False)
+            following.run_here(ledger, job.id, Pool(runner), as_json=False)

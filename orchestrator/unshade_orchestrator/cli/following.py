@@ -21,6 +21,7 @@ from unshade_storage.ledger.schema import JobState, State
 from unshade_worker import broker, settings
 
 if TYPE_CHECKING:
+    from unshade_orchestrator.pool import Pool
     from unshade_orchestrator.preflight import Order
 
 LOOK_EVERY = 0.5
@@ -61,12 +62,11 @@ def watch(ledger: Ledger, job_id: int | None) -> Iterator[Progress]:
         yield now
 
 
-def run_here(ledger: Ledger, job_id: int, runner: str, workers: int | None, as_json: bool) -> None:
-    from unshade_orchestrator.capacity import default_workers
+def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> None:
     from unshade_orchestrator.local import LocalRun
 
     with progress_display() as show:
-        interrupted = LocalRun(ledger, job_id, runner, workers or default_workers()).finish(show)
+        interrupted = LocalRun(ledger, job_id, pool).finish(show)
     code = _summarise(ledger, job_id, as_json)
     sys.exit(INTERRUPTED if interrupted else code)
 

@@ -1,10 +1,15 @@
 """`unshade run` and `unshade submit`."""
 
-from typing import Any
+import os
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from unshade_orchestrator.cli.options import job_options
+
+if TYPE_CHECKING:
+    from unshade_orchestrator.pool import Pool
 
 
 @click.command(short_help="Clean a folder or bucket on this machine.")
@@ -21,6 +26,18 @@ def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> No
       unshade run photos/ clean/
       unshade run photos/ clean/ --only fixes.txt --strength 0.5
     """
+    from unshade_orchestrator.pool import Pool
+    from unshade_worker.process import new_worker_id
+
+    with closing(Pool(new_worker_id(), workers)) as pool:
+        # A run into a folder that exists may have nothing to do, and should then cost next to nothing.
+        rerun = all(map(os.path.isdir, (options["source"], options["dest"]))) and not options["redo"]
+        if not (rerun or dry_run):
+            pool.start_early()
+        _run(pool, options, dry_run, as_json)
+
+
+def _run(pool: "Pool", options: dict[str, Any], dry_run: bool, as_json: bool) -> None:
     from unshade_orchestrator import control, preflight
     from unshade_orchestrator.cli import following
     from unshade_orchestrator.request import Request
@@ -29,10 +46,8 @@ def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> No
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
         if dry_run:
             following.rehearse(ledger, order, as_json)
-            return
-        runner = control.new_worker_id()
-        job = control.start(ledger, order, runner)
-        following.run_here(ledger, job.id, runner, workers, as_json)
+        else:
+            following.run_here(ledger, control.start(ledger, order, pool.worker).id, pool, as_json)
 
 
 @click.command(short_help="Hand a folder or bucket to the cluster.")
