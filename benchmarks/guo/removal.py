@@ -6,13 +6,14 @@ import unshade
 from benchmarks.guo import detection, sets
 from training.guo.examples import read
 from unshade.evaluation import Confusion, Figures, average, score_photo
+from unshade.settings.guo import ClosedForm
 
 GUO = unshade.Recipe.preset("guo")
 VARIANTS = {
-    "input": GUO.replace(strength=0).only([]),
+    "input": GUO.only([]),
     "no matting": GUO.replace(matte={"method": "hard"}),
     "matting": GUO,
-    **{f"matting, {kind}": GUO.replace(matte={"constraints": kind}) for kind in ("band", "uniform", "distance")},
+    **{f"matting, {kind}": GUO.replace(matte=ClosedForm(constraints=kind)) for kind in ("band", "uniform", "distance")},
 }
 COLUMNS = {"lab": ".1f", "shadow": ".1f", "lit": ".1f", "left": ".3f", "ghost": ".3f", "detail": ".3f"}
 

@@ -9,6 +9,7 @@ from unshade.canvas import Canvas
 from unshade.detect.paired_regions.model import Model
 from unshade.models import locate
 from unshade.pipeline import prepare, study
+from unshade.settings.guo import ClosedForm
 
 GUO = unshade.Recipe.preset("guo")
 RATIO = np.array([1.4, 1.2, 0.9])
@@ -53,7 +54,7 @@ def test_pixels_beyond_reach_keep_their_values(shaded):
 def test_matting_mends_the_penumbra_that_a_hard_mask_leaves(shaded, lit, constraints):
     soft, hard = (
         unshade.process(shaded, GUO.replace(matte=matte), mask=MASK).image
-        for matte in ({"constraints": constraints}, {"method": "hard"})
+        for matte in (ClosedForm(constraints=constraints), {"method": "hard"})
     )
     rim = abs(OUTSIDE) < 5
     assert error(soft[rim], lit[rim]) < 0.4 * error(hard[rim], lit[rim])

@@ -33,9 +33,9 @@ Labeller = Callable[[Example], tuple[Array, Array, Array]]
 
 
 def regions(example: Example) -> tuple[Array, Array, Array]:
-    """Large regions weigh more."""
+    """Large regions weigh more, and so do shadows, which are the rarer class."""
     areas, light = example.description.areas, _light(example)
-    return example.description.singles(), light, np.sqrt(areas / areas.sum())
+    return example.description.singles(), light, np.sqrt(areas / areas.sum()) * np.where(light == 1, 2, 1)
 
 
 def pairs(example: Example) -> tuple[Array, Array, Array]:
