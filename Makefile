@@ -28,4 +28,5 @@ cluster: .venv/installed
 	$(BIN)/python -m deploy.cluster
 
 bench: .venv/installed
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m deploy.install
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)")

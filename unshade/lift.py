@@ -10,6 +10,7 @@ import numpy as np
 
 from unshade.arrays import Array, kernel
 from unshade.canvas import Canvas
+from unshade.fields import local_range, mean_channel, ramp, square
 from unshade.scene import Scene, shrink
 
 _STILL, _SMOOTH, _EDGE = 0, 1, 2
@@ -21,28 +22,30 @@ _KNEE = 0.95
 
 
 def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
-    """Multiply the canvas by `scene.gain`, and say whether there was any."""
+    """Multiply the canvas by `scene.gain`, and say whether there was any.
+
+    With a `veil` among the scene's facts, a value v becomes (v + veil) × gain − veil.
+    """
     if scene.gain is None or (scene.gain == 1).all():
         return False
     pixels, gain = canvas.pixels, scene.gain
     if pixels.shape[2] == 1:
-        gain = _mean_channel(gain)[..., None]
+        gain = mean_channel(gain)[..., None]
     if (exponent := strength * 2.2 / canvas.gamma) != 1:
         gain = gain ** np.float32(exponent)
-    mean = _mean_channel(gain)
+    veil = (scene.facts.get("veil", 0) / 255) ** (2.2 / canvas.gamma)
+    mean, dark = mean_channel(gain), np.float32(_DARK + 255 * veil)
     # A cell lies between four pixels of the working copy.
-    cells = cv2.dilate(np.uint8(_SMOOTH) * (mean != 1), np.ones((2, 2), np.uint8), anchor=(0, 0))
+    cells = cv2.dilate(np.uint8(_SMOOTH) * (np.abs(mean - 1) > 1e-5), square(2), anchor=(0, 0))
     grey, model = np.zeros((1, 1), np.uint8), np.zeros((1, 1, 6), np.float32)
     if pixels.shape[0] > 1.2 * gain.shape[0]:
         grey = _grey(pixels)
-        model = _edge_model(mean, shrink(grey, mean.shape[::-1]), cells)
+        model = _edge_model(mean, np.log(shrink(grey, mean.shape[::-1]) + dark), scene.maps.get("flecked"), cells)
     valid = np.ones((0, 0), bool) if canvas.valid is None else canvas.valid
-    _apply(pixels, np.ascontiguousarray(gain), cells, model, grey, valid, np.float32(np.iinfo(pixels.dtype).max))
+    white = np.iinfo(pixels.dtype).max
+    levels = np.array([white, veil * white, dark], np.float32)
+    _apply(pixels, np.ascontiguousarray(gain), cells, model, grey, valid, levels)
     return True
-
-
-def _mean_channel(gain: Array) -> Array:
-    return gain[..., 0] if gain.shape[2] == 1 else (gain[..., 0] + gain[..., 1] + gain[..., 2]) / 3
 
 
 def _grey(pixels: Array) -> Array:
@@ -50,35 +53,41 @@ def _grey(pixels: Array) -> Array:
     return grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
 
 
-def _edge_model(gain: Array, grey: Array, cells: Array) -> Array:
+def _edge_model(gain: Array, brightness: Array, flecked: Array | None, cells: Array) -> Array:
     """Per working pixel: offset, slope, least and greatest gain, and the edge's direction. Marks the edge cells."""
 
     def near(field: Array) -> Array:
         return cv2.blur(field, (5, 5))
 
-    logs, brightness = np.log(gain), np.log(grey + np.float32(_DARK))
-    around = np.ones((5, 5), np.uint8)
+    logs = np.log(gain)
+    around = square(5)
     least, greatest = cv2.erode(gain, around), cv2.dilate(gain, around)
     mean = near(brightness)
     slope = (near(logs * brightness) - near(logs) * mean) / (near(brightness * brightness) - mean * mean + 3e-4)
-    step = cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    step = local_range(logs, 3)
     # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
-    sharpness = cv2.dilate(step, np.ones((3, 3), np.uint8)) / (
-        cv2.morphologyEx(logs, cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) + 0.02
-    )
-    slope = np.clip(slope * 1.15, -1, 1) * np.clip(step / 0.06 - 1, 0, 1) * np.clip((sharpness - 0.55) / 0.2, 0, 1)
-    cells[cv2.dilate(np.abs(slope), np.ones((2, 2), np.uint8), anchor=(0, 0)) > 0.03] = _EDGE
+    sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
+    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.6, 0.8)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
-    return cv2.merge([logs - slope * brightness, slope, least, greatest, near(dx * dx - dy * dy), near(2 * dx * dy)])
+    normal = near(dx * dx - dy * dy), near(2 * dx * dy)
+    if flecked is not None:
+        # Flecks of sun have no direction, and all of their brightness is light.
+        flecked = flecked * ramp(greatest, 1.1, 1.4)
+        slope += flecked * (-0.9 - slope)
+        least, greatest = least - flecked * (least - 1), greatest * (1 + 0.3 * flecked)
+        normal = normal[0] * (flecked < 0.5), normal[1] * (flecked < 0.5)
+    cells[cv2.dilate(np.abs(slope), square(2), anchor=(0, 0)) > 0.03] = _EDGE
+    return cv2.merge([logs - slope * brightness, slope, least, greatest, *normal])
 
 
 @kernel
-def _apply(pixels: Array, gain: Array, cells: Array, model: Array, grey: Array, valid: Array, white: float) -> None:
+def _apply(pixels: Array, gain: Array, cells: Array, model: Array, grey: Array, valid: Array, levels: Array) -> None:
+    white, veil, dark = levels
     height, width, channels = pixels.shape
     rows, columns = cells.shape
     starts, across = _cell_spans(width, columns)
     row_starts, down = _cell_spans(height, rows)
-    logarithms = np.log(np.arange(255 * _TAPS + 1) / _TAPS + _DARK).astype(np.float32)
+    logarithms = np.log(np.arange(255 * _TAPS + 1) / _TAPS + dark).astype(np.float32)
     factors = np.empty(width * channels, np.float32)
     taps = np.zeros((columns, _TAPS, 2), np.int64)
     for row in range(rows):
@@ -97,7 +106,9 @@ def _apply(pixels: Array, gain: Array, cells: Array, model: Array, grey: Array, 
                 for x in range(first, last):
                     if not valid[y, x]:
                         factors[x * channels : (x + 1) * channels] = 1
-            _multiply(pixels[y].reshape(-1)[first * channels : last * channels], factors[first * channels :], white)
+            _multiply(
+                pixels[y].reshape(-1)[first * channels : last * channels], factors[first * channels :], white, veil
+            )
 
 
 @kernel
@@ -111,6 +122,7 @@ def _cell_spans(size: int, cells: int) -> tuple[Array, Array]:
 def _aim_along_edge(taps: Array, cosine: float, sine: float, scale: float) -> None:
     """Offsets along the edge whose normal has this doubled angle."""
     normal = np.arctan2(sine, cosine) / 2
+    scale *= cosine != 0 or sine != 0
     for tap in range(_TAPS):
         reach = (tap - _TAPS // 2) * scale / (_TAPS // 2)
         taps[tap, 0], taps[tap, 1] = round(reach * np.cos(normal)), round(-reach * np.sin(normal))
@@ -171,10 +183,11 @@ def _sharpen(
 
 
 @kernel
-def _multiply(values: Array, factors: Array, white: float) -> None:
+def _multiply(values: Array, factors: Array, white: float, veil: float) -> None:
     for index in range(len(values)):
         value = np.float32(values[index])
-        relit, knee = value * factors[index], max(value, white * np.float32(_KNEE))
+        relit = max((value + veil) * factors[index] - veil, np.float32(0))
+        knee = max(value, white * np.float32(_KNEE))
         over, room = max(relit - knee, np.float32(0)), white - knee
         values[index] = np.int32(min(relit, knee) + over * room / (over + room + np.float32(1e-3)) + np.float32(0.5))
 

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 
@@ -13,7 +13,7 @@ from unshade.settings.base import Method, Off, Share
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
-from unshade.settings.shadows import Hard, LocalRatio, Network
+from unshade.settings.shadows import Guided, Hard, LocalRatio, Network
 
 STAGES = ("despecular", "detect", "matte", "relight")
 
@@ -25,9 +25,9 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     strength: Share = 1.0
     working_pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 640 * 480
     despecular: Off | Glare | Wavefront | Retinex = Off()
-    detect: Off | Network | PairedRegions | Boundaries = PairedRegions()
-    matte: Off | ClosedForm | Hard = ClosedForm()
-    relight: Off | LocalRatio | VotedRatio | RegionFill = VotedRatio()
+    detect: Off | Network | PairedRegions | Boundaries = Network()
+    matte: Off | Guided | ClosedForm | Hard = Guided()
+    relight: Off | LocalRatio | VotedRatio | RegionFill = LocalRatio()
 
     @classmethod
     def preset(cls, name: str) -> "Recipe":
@@ -36,22 +36,13 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return PRESETS[name]
 
     @classmethod
-    def from_dict(cls, settings: dict[str, Any]) -> Self:
+    def from_dict(cls, settings: dict[str, Any]) -> "Recipe":
         """Lay `settings` over the preset that its key `preset` names, or over the default."""
         changes = dict(settings)
-        merged = cls.preset(changes.pop("preset", "default")).to_dict()
-        for key, value in changes.items():
-            # Another method starts from its own defaults.
-            if key in STAGES and isinstance(value, dict) and value.get("method") in (None, merged[key]["method"]):
-                value = merged[key] | value
-            merged[key] = value
-        try:
-            return msgspec.convert(merged, cls)
-        except msgspec.ValidationError as error:
-            raise RecipeError(str(error).replace("`$.", "`")) from error
+        return cls.preset(changes.pop("preset", "default")).replace(**changes)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: str | PathLike[str]) -> "Recipe":
         """Read a TOML file. A model's path in it is relative to the file."""
         try:
             settings = tomllib.loads(Path(path).read_text("utf-8-sig"))
@@ -69,17 +60,26 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         settings: dict[str, Any] = msgspec.to_builtins(self)
         return settings
 
-    def replace(self, **changes: Any) -> Self:
-        """A validated copy with some stages or settings replaced."""
-        return self.from_dict(self.to_dict() | msgspec.to_builtins(changes))
+    def replace(self, /, **changes: Any) -> "Recipe":
+        """A validated copy with `changes` laid over it. A stage takes a method, or a dict of settings."""
+        merged = self.to_dict()
+        for key, value in msgspec.to_builtins(changes).items():
+            # Another method starts from its own defaults.
+            if key in STAGES and isinstance(value, dict) and value.get("method") in (None, merged[key]["method"]):
+                value = merged[key] | value
+            merged[key] = value
+        try:
+            return msgspec.convert(merged, Recipe)
+        except msgspec.ValidationError as error:
+            raise RecipeError(_explain(error)) from error
 
-    def only(self, stages: Collection[str]) -> Self:
+    def only(self, stages: Collection[str]) -> "Recipe":
         """A copy with every other stage left out."""
         if unknown := sorted(set(stages) - set(STAGES)):
             raise RecipeError(f"there is no stage {unknown[0]!r}: choose from {', '.join(STAGES)}")
         return self.replace(**{stage: Off() for stage in STAGES if stage not in stages})
 
-    def with_model(self, path: str | PathLike[str]) -> Self:
+    def with_model(self, path: str | PathLike[str]) -> "Recipe":
         """A copy whose detector loads its weights from `path`."""
         if isinstance(self.detect, Off):
             raise RecipeError("a model was given, but the detect stage is left out")
@@ -94,6 +94,15 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """Refuse a recipe that needs masks which nothing supplies."""
         if {"matte", "relight"} & self.methods.keys() and "detect" not in self.methods and not masks_given:
             raise RecipeError("matte and relight need shadow masks: add the detect stage, or give masks")
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    message = str(error).replace("`$.", "`")
+    for stage in STAGES:
+        if message.endswith(f"`{stage}.method`"):
+            names = (kind.__struct_config__.tag for kind in get_args(Recipe.__annotations__[stage]))
+            message += f": choose from {', '.join(names)}"
+    return message
 
 
 PRESETS = {

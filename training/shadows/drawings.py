@@ -1,4 +1,4 @@
-"""Rendered pages and graphics, as uint8 RGB squares."""
+"""Rendered pages, graphics and things, as RGB squares."""
 
 import string
 
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from training.shadows.shapes import log_uniform, warp
+from training.shadows.shapes import log_uniform, warp, waves
 from unshade.arrays import Array
 
 PAGE = 768
@@ -48,9 +48,7 @@ def graphic(rng: Generator, side: int) -> Array:
         return [int(v) for v in np.broadcast_to(rng.integers(0, 256, 1 if grey else 3), 3)]
 
     if rng.random() < 0.25:
-        squares = np.indices((int(rng.integers(2, 12)),) * 2).sum(axis=0) % 2
-        board = np.array([colour(), colour()], np.uint8)[squares]
-        board = cv2.resize(board, (side, side), interpolation=cv2.INTER_NEAREST)
+        board = np.array([colour(), colour()], np.uint8)[checkerboard(rng, side).astype(int)]
         return warp(rng, board, side, 1) if rng.random() < 0.5 else board
     corners = np.array([[colour(), colour()]] if rng.random() < 0.3 else [[colour()]], np.uint8)
     canvas = cv2.resize(corners, (side, side)) if rng.random() < 0.6 else np.full((side, side, 3), 255, np.uint8)
@@ -66,6 +64,41 @@ def graphic(rng: Generator, side: int) -> Array:
         else:
             cv2.putText(canvas, "".join(rng.choice(_LETTERS, 6)), (x - a, y), 0, a / 40, colour(), 1 + b // 20)
     return canvas
+
+
+def checkerboard(rng: Generator, side: int) -> Array:
+    return np.asarray((np.indices((side, side)) * rng.integers(2, 12) // side).sum(axis=0) % 2, np.float32)
+
+
+def cable(rng: Generator, side: int) -> tuple[Array, Array]:
+    """A dark cord with a sheen, and where it lies."""
+    course = cv2.resize(rng.uniform(0, side, (rng.integers(3, 7), 2)), (2, 80), interpolation=cv2.INTER_CUBIC)
+    shape = cv2.polylines(
+        np.zeros((side, side), np.float32), [course.astype(np.int32)], False, 1, int(rng.integers(2, 7))
+    )
+    sheen = np.maximum(shape - np.roll(shape, 1, 0), 0) * np.maximum(waves(rng, side, 20), 0) * rng.uniform(0.05, 0.4)
+    return sheen[..., None] + np.float32(rng.uniform(0.03, 0.2) * rng.normal(1, 0.15, 3)), shape
+
+
+def trees(rng: Generator, side: int) -> tuple[Array, Array]:
+    """Foliage from above, and where it stands."""
+    size = log_uniform(rng, 3, 24)
+    crowns = (
+        waves(rng, side, size) + rng.uniform(0, 1.5) * waves(rng, side, 2) + 0.5 * waves(rng, side, rng.uniform(30, 90))
+    )
+    leaves = 0.25 * waves(rng, side, size * 3) + 0.25 * waves(rng, side, side / 3) + 0.1 * waves(rng, side, size)
+    green = rng.uniform(0.3, 0.6) * rng.normal([0.75, 1, 0.55], 0.08)
+    shape = crowns > np.percentile(crowns[::4, ::4], rng.uniform(15, 97))
+    return np.exp(leaves)[..., None] * np.float32(green), shape.astype(np.float32)
+
+
+def roofs(rng: Generator, side: int) -> tuple[Array, Array]:
+    """Houses or cars from above, and where they stand."""
+    tops, size = np.zeros((side, side, 4), np.float32), log_uniform(rng, 5, 40)
+    for _ in range(rng.integers(2, 25)):
+        box = cv2.boxPoints((rng.uniform(0, side, 2), size * rng.uniform([0.6, 1], [1, 2]), rng.uniform(0, 180)))
+        cv2.fillConvexPoly(tops, box.astype(np.int32), [*(rng.uniform(0.1, 0.9) * rng.normal(1, 0.15, 3)), 1])
+    return tops[..., :3] * np.exp(0.08 * waves(rng, side, side / 5))[..., None], tops[..., 3].copy()
 
 
 def _paste_pictures(rng: Generator, sheet: Image.Image, box: tuple[int, int, int, int], photo: Array) -> None:

@@ -48,7 +48,7 @@ def _losses(network: ShadowNetwork, samples: list[Sample], patches: int) -> Tens
 
     image, mask = stack([each.image for each in samples]) / 255, stack([each.mask for each in samples])
     trust = stack([np.broadcast_to(np.float32(each.trust), each.mask.shape) for each in samples])
-    kinds = torch.tensor([[each.has_shadow, each.is_page] for each in samples])
+    kinds = torch.tensor([[each.has_shadow, each.is_page, each.is_portrait] for each in samples])
     overview = functional.interpolate(image, (patches * PATCH,) * 2, mode="bilinear", antialias=True)
     with torch.autocast("cpu"):
         fields, kind = network(image, overview)
@@ -60,7 +60,7 @@ def _losses(network: ShadowNetwork, samples: list[Sample], patches: int) -> Tens
             functional.binary_cross_entropy_with_logits(fields[:, :1], mask, 1 + 0.5 * mask),
             3 * (error.abs() * weight).mean(),
             6 * _outline(error, weight),
-            0.1 * functional.binary_cross_entropy_with_logits(kind, kinds.clamp(min=0), (kinds >= 0).float()),
+            0.15 * functional.binary_cross_entropy_with_logits(kind, kinds.clamp(min=0), (kinds >= 0).float()),
         ]
     )
 

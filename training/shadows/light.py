@@ -12,7 +12,7 @@ def shadow_gain(rng: Generator, cover: Array, depth: float) -> Array:
     """The gain under a `cover` of 0 to 1, for a shadow whose umbra needs about `depth`."""
     side = len(cover)
     # Skylight is bluer than the sun; indoors the light that is left may be any colour.
-    blue = rng.uniform(0, 0.3) if rng.random() < 0.6 else rng.normal(0, 0.07)
+    blue = rng.exponential(0.2) % 0.9 if rng.random() < 0.6 else rng.normal(0, 0.07)
     tint = 1 + np.array([0.7, 0.1, -1]) * blue + rng.normal(0, 0.02, 3)
     # Less of the sky is seen from deep inside a shadow.
     occluded = blur(cover, side * rng.uniform(0.03, 0.1))

@@ -44,13 +44,15 @@ class Attention(torch.autograd.Function):
     """Self-attention, exported as ONNX Runtime's fused operator."""
 
     @classmethod
-    def apply_to(cls, qkv: Tensor) -> Tensor:
-        return (cls.apply if torch.onnx.is_in_onnx_export() else cls.attend)(*qkv.split(WIDTH, -1))
+    def apply_to(cls, qkv: Tensor, width: int = WIDTH) -> Tensor:
+        return (cls.apply if torch.onnx.is_in_onnx_export() else cls.attend)(*qkv.split(width, -1))
 
     @staticmethod
     def attend(*qkv: Tensor) -> Tensor:
-        heads = (part.unflatten(-1, (HEADS, -1)).transpose(1, 2) for part in qkv)
-        return functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+        # Written out, this trains several times faster on a CPU than PyTorch's own operator.
+        query, key, value = (part.unflatten(-1, (HEADS, -1)).transpose(1, 2).contiguous() for part in qkv)
+        weights = (query * query.shape[-1] ** -0.5 @ key.transpose(2, 3)).softmax(-1)
+        return (weights @ value).transpose(1, 2).flatten(2)
 
     @staticmethod
     def forward(context: object, *qkv: Tensor) -> Tensor:
@@ -71,11 +73,7 @@ class Backbone(nn.Module):
         self.positions = nn.Parameter(torch.zeros(1, WIDTH, 24, 24))
         self.blocks = nn.ModuleList(Block() for _ in range(depth))
         self.requires_grad_(False)
-        self.first_tuned = depth - tuned
-        self.blocks[self.first_tuned :].requires_grad_(True)
-        # DINOv2 learnt to ignore brightness and colour, so the tuned blocks are shown them again.
-        self.light = Dense(3 * PATCH**2, WIDTH)
-        nn.init.zeros_(self.light.weight)
+        self.blocks[depth - tuned :].requires_grad_(True)
         self.taps = (depth - 7, depth - 4, depth - 1)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,8 +85,6 @@ class Backbone(nn.Module):
         tokens = torch.cat([self.summary.expand(image.shape[0], -1, -1), tokens], 1)
         tapped = []
         for index, block in enumerate(self.blocks):
-            if index == self.first_tuned:
-                tokens = tokens + functional.pad(self.light(_patches(logarithm(image))) * 0.1, (0, 0, 1, 0))
             tokens = block(tokens)
             if index in self.taps:
                 tapped.append(functional.layer_norm(tokens, (WIDTH,)))
@@ -121,7 +117,7 @@ class Backbone(nn.Module):
                     weights[f"{ours}.{name}.{kind}"] = torch.cat([source[f"{theirs}.{p}.{kind}"] for p in parts]).t()
             for half in "12":
                 weights[f"{ours}.scale{half}"] = source[f"{theirs}.layer_scale{half}.lambda1"]
-        self.load_state_dict(self.state_dict() | weights)
+        self.load_state_dict(weights)
 
 
 class Residual(nn.Module):
@@ -134,6 +130,18 @@ class Residual(nn.Module):
         return (features + self.second(self.first(features).relu())).relu()
 
 
+class Compare(nn.Module):
+    """Lets each place look at all the others, for instance for its own material in the light."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.qkv, self.mix = nn.Conv2d(width, 3 * width, 1), nn.Conv2d(width, width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        seen = Attention.apply_to(self.qkv(features).flatten(2).transpose(1, 2), self.mix.in_channels)
+        return features + self.mix(seen.transpose(1, 2).reshape(features.shape))
+
+
 class Decoder(nn.Module):
     """From the photo and the backbone's features: the logit of shadow, and the log gain of red, green and blue."""
 
@@ -143,7 +151,7 @@ class Decoder(nn.Module):
         self.down = nn.ModuleList(nn.Conv2d(a, b, 4, 2, 1) for a, b in itertools.pairwise(widths))
         self.look = nn.ModuleList([nn.Identity(), Residual(32), nn.Identity(), nn.Identity()])
         self.meaning = nn.Conv2d(3 * WIDTH, 96, 1)
-        self.context = nn.Sequential(Residual(96), Residual(96, 2))
+        self.context = nn.Sequential(Residual(96), Compare(96), Residual(96, 2))
         self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in itertools.pairwise(widths[1:]))
         self.draw = nn.ModuleList(Residual(width) for width in widths[1:4])
         # Broad shapes go straight to the output, which leaves the narrow last layers to the edges.
@@ -172,10 +180,10 @@ class ShadowNetwork(nn.Module):
         super().__init__()
         self.backbone = Backbone(depth, tuned)
         self.decoder = Decoder().to(memory_format=torch.channels_last)
-        self.kind = Dense(2 * WIDTH, 2)
+        self.kind = Dense(2 * WIDTH, 3)
 
     def forward(self, image: Tensor, overview: Tensor) -> tuple[Tensor, Tensor]:
-        """The decoder's fields, and the logits of "has a cast shadow" and "is a photographed page".
+        """The decoder's fields, and the logits of "has a cast shadow", "is a page" and "is a portrait".
 
         Both inputs show the whole photo, 0 to 1: the sides of `image` divide by 16, and those of `overview` by 14.
         """

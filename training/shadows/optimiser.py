@@ -21,7 +21,7 @@ class Optimiser:
         self._rate = rate
         groups = [
             {"params": [learning[name] for name in names], "peak": peak}
-            for names, peak in ((pretrained, 1e-4), (rest, 1.5e-3))
+            for names, peak in ((pretrained, 4e-5), (rest, 1.5e-3))
         ]
         self._adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
 
@@ -36,7 +36,7 @@ class Optimiser:
         for weight, momentum in self._momenta.items():
             momentum.lerp_(weight.grad, 0.05)
             direction = _orthogonal(weight.grad.lerp(momentum, 0.95).flatten(1))
-            weight.mul_(1 - 1e-4 * rate).sub_(direction.reshape(weight.shape), alpha=0.008 * rate)
+            weight.mul_(1 - 1e-4 * rate).sub_(direction.reshape(weight.shape), alpha=0.006 * rate)
         _clear(self._weights)
 
 

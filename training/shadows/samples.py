@@ -1,7 +1,7 @@
 """Training samples: real shadows, synthetic ones on surfaces, faces and pages, and photos that must be left alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import cv2
@@ -28,6 +28,7 @@ class Sample:
     """The weight of each pixel's gain."""
     has_shadow: float = 1.0
     is_page: float = 0.0
+    is_portrait: float = 0.0
 
 
 class OwnSampler:
@@ -84,21 +85,31 @@ class Sampler(OwnSampler):
         self.outlines = [mask for _, mask in sources.labelled if 12 < mask.mean() < 150]
         self.pages = [drawings.page(rng, sources.shadowless) for _ in range(150)]
         self.shares = {
-            self.labelled: 0.24,
-            self.taught: 0.07,
-            self.shadowless: 0.13,
+            self.labelled: 0.17,
+            self.mosaic: 0.07,
+            self.taught: 0.06,
+            self.shadowless: 0.12,
             self.graphic: 0.02,
             self.surface: 0.23,
-            self.scene: 0.04,
+            self.aerial: 0.06,
+            self.scene: 0.03,
             self.portrait: 0.06,
-            self.face: 0.11,
-            self.page: 0.10,
+            self.face: 0.09,
+            self.page: 0.09,
         }
 
     def taught(self, side: int) -> Sample:
         sample = self._real(*self._view(self._any(self.sources.taught), side))
         sample.has_shadow = 1.0 if (sample.mask > 0.9).mean() > 0.03 else UNKNOWN
         return sample
+
+    def mosaic(self, side: int) -> Sample:
+        """Four real photos at half size, for shadows that are small in a frame that may have no others."""
+        others = [self._any(self.sources.shadowless) for _ in range(self.rng.integers(4))]
+        pairs = [(photo, np.zeros(photo.shape[:2], np.uint8)) for photo in others]
+        pairs += [self._any(self.pairs) for _ in range(4 - len(others))]
+        views = [self._view(pairs[index], side // 2, 0.7) for index in self.rng.permutation(4)]
+        return self._real(*(np.vstack([np.hstack(each[:2]), np.hstack(each[2:])]) for each in zip(*views, strict=True)))
 
     def shadowless(self, side: int) -> Sample:
         photos = self.sources.shadowless if self.rng.random() < 0.85 else self.sources.patterns
@@ -114,12 +125,33 @@ class Sampler(OwnSampler):
         rng, lit = self.rng, self._material(side)
         if rng.random() < 0.35:
             lit = _over(self._material(side), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
+        elif rng.random() < 0.15:
+            tiles = shapes.warp(rng, drawings.checkerboard(rng, side), side, 1)
+            lit = _over(lit * np.float32(rng.uniform(0.35, 0.8) * rng.normal(1, 0.1, 3)), lit, tiles)
         lit = light.regrade(rng, lit * np.exp(rng.uniform(0, 0.12) * waves(rng, side, 1))[..., None])
         sample = _unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.5))
         if rng.random() < 0.25:
-            ground = 1 - blur((waves(rng, side, 3) > 0.9).astype(np.float32), 0.7)
-            sample.image = _over(sample.image, *self._view([self._any(self.sources.shadowless)], side), ground)
-            sample.mask, sample.gain = sample.mask * ground, sample.gain * ground[..., None]
+            [thing] = self._view([self._any(self.sources.shadowless)], side)
+            _lay_on(sample, thing, (waves(rng, side, 3) > 0.9).astype(np.float32))
+        elif rng.random() < 0.15:
+            _lay_on(sample, *drawings.cable(rng, side))
+        return sample
+
+    def aerial(self, side: int) -> Sample:
+        """Trees or roofs from above, each with its shadow to one side."""
+        rng = self.rng
+        grass = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1.05, 1.2, 0.7], 0.1))
+        lit = _over(self._material(side, 0.4), grass, blur(shapes.outline(rng, side, self.outlines), 0.7))
+        tops, shape = drawings.trees(rng, side) if rng.random() < 0.7 else drawings.roofs(rng, side)
+        reach = rng.normal(0, 1, 2)
+        reach *= log_uniform(rng, 6, 32) / np.linalg.norm(reach)
+        moves = (np.column_stack([np.eye(2), reach * share]) for share in (0.35, 0.7, 1))
+        cover = blur(np.max([cv2.warpAffine(shape, move, (side, side)) for move in moves], 0), rng.uniform(0.5, 1.2))
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.5, 1.3))
+        sample = Sample(
+            light.shade(rng, np.clip(lit * np.float32(rng.uniform(0.9, 1.3)), 0, 1), gain), _mask_of(cover), gain
+        )
+        _lay_on(sample, tops, shape)
         return sample
 
     def scene(self, side: int) -> Sample:
@@ -132,7 +164,7 @@ class Sampler(OwnSampler):
         depth = gain.mean(axis=2)
         gain *= np.clip(blur(depth, side / 60) / 0.05 - 0.5, 0, 1)[..., None]
         mask = np.clip(depth / max(0.2, np.percentile(depth, 99)) * 4 - 1, 0, 1)
-        return Sample(light.regrade(self.rng, shaded * self._skin_tone(lit), 0.7), mask, gain)
+        return Sample(light.regrade(self.rng, shaded * self._skin_tone(lit), 0.7), mask, gain, is_portrait=1.0)
 
     def face(self, side: int) -> Sample:
         rng = self.rng
@@ -140,14 +172,14 @@ class Sampler(OwnSampler):
         [lit] = self._view([photo], side, 0.75)
         lit = light.regrade(rng, lit * self._skin_tone(lit), 0.7)
         if rng.random() < 0.3:
-            return _unshaded(lit)
+            return replace(_unshaded(lit), is_portrait=1.0)
         head = np.zeros((side, side), np.float32)
         cv2.ellipse(head, (side // 2, side // 2), (round(side * 0.36), side // 2), 0, 0, 360, 1, -1)
         cover = shapes.soften(rng, shapes.outline(rng, side, self.outlines, 0.15), log_uniform(rng, 1.5, 7))
         cover *= blur(head, side / 40)
         # Red light travels under the skin, into the shadow.
         gain = light.shadow_gain(rng, cover, rng.uniform(0.35, 1.3)) * np.float32([rng.uniform(0.75, 1), 1.05, 1.05])
-        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3))
+        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), is_portrait=1.0)
 
     def page(self, side: int) -> Sample:
         """A page's gain evens out all of its light, up to that of its brightest part."""
@@ -177,13 +209,13 @@ class Sampler(OwnSampler):
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
         return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3))
 
-    def _material(self, side: int) -> Array:
+    def _material(self, side: int, contrast: float = 1) -> Array:
         rng = self.rng
         photo = self._any(self.sources.plain_surfaces if rng.random() < 0.7 else self.sources.patterns)
         tiled = shapes.warp(rng, cv2.pyrDown(photo), side, rng.uniform(0.25, 1)) if rng.random() < 0.3 else photo
         [view] = self._view([tiled], side)
         mean = np.float32(cv2.mean(view)[:3])
-        contrast = np.float32(1 if rng.random() < 0.6 else rng.uniform(0.05, 1))
+        contrast *= np.float32(1 if rng.random() < 0.6 else rng.uniform(0.05, 1))
         return np.asarray((mean + (view - mean) * contrast) * np.float32(rng.uniform(0.35, 0.8) / (mean.max() + 0.02)))
 
     def _skin_tone(self, lit: Array) -> Array:
@@ -197,6 +229,12 @@ class Sampler(OwnSampler):
 
 def _unshaded(image: Array) -> Sample:
     return Sample(image, np.zeros(image.shape[:2], np.float32), np.zeros_like(image), has_shadow=0.0)
+
+
+def _lay_on(sample: Sample, thing: Array, shape: Array) -> None:
+    ground = 1 - blur(shape, 0.7)
+    sample.image = _over(sample.image, thing, ground)
+    sample.mask, sample.gain = sample.mask * ground, sample.gain * ground[..., None]
 
 
 def _mask_of(cover: Array) -> Array:

@@ -36,7 +36,7 @@ def warp(rng: Generator, image: Array, side: int, zoom: float, border: int = cv2
 def outline(rng: Generator, side: int, masks: list[Array], least: float = 0.01) -> Array:
     """A hard shape: a real shadow's outline, a blob, foliage, a polygon, bars or many small things."""
     while True:
-        kind = rng.choice(6, p=[0.42, 0.15, 0.11, 0.17, 0.07, 0.08])
+        kind = rng.choice(6, p=[0.41, 0.13, 0.11, 0.15, 0.11, 0.09])
         mask = masks[rng.integers(len(masks))]
         if kind == 0:
             view = warp(rng, mask, side, rng.uniform(0.8, 2), cv2.BORDER_REPLICATE)

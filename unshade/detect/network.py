@@ -12,13 +12,14 @@ from unshade.models.runtime import session
 from unshade.scene import Scene
 from unshade.settings.shadows import Network
 
+_KINDS = ("has_shadow", "is_page", "is_portrait")
 _STRIDE, _PATCH = 16, 14
 _LEAST_PIXELS = 288 * 288
 """Smaller photos are enlarged to the size that the network learnt on."""
 
 
 def study(scene: Scene, settings: Network) -> None:
-    """Sets `shadow`, the map `guess` (log gain per channel), and the facts `has_shadow` and `is_page` (0 to 1)."""
+    """Sets `shadow`, the map `guess` (log gain per channel), and a fact of 0 to 1 for each of `_KINDS`."""
     height, width = scene.image.shape[:2]
     pixels = min(settings.pixels, max(height * width, _LEAST_PIXELS))
     patches = min(settings.patches, pixels // _STRIDE**2)
@@ -33,7 +34,7 @@ def study(scene: Scene, settings: Network) -> None:
     logits = cv2.resize(fields[0, 0], (width, height))
     scene.shadow = _sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
     scene.maps["guess"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
-    scene.facts["has_shadow"], scene.facts["is_page"] = _sigmoid(kind[0]).tolist()
+    scene.facts |= dict(zip(_KINDS, _sigmoid(kind[0]).tolist(), strict=True))
 
 
 def _tensor(image: Array, tiles: float, tile: int) -> Array:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from unshade.settings.base import Method
+from unshade.settings.base import Method, Share
 
 
 class Network(Method, frozen=True, tag="network"):
@@ -14,10 +14,19 @@ class Network(Method, frozen=True, tag="network"):
     model: str | None = None
     pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 480 * 320
     """The size at which edges are drawn."""
-    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 384
+    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 320
     """How many patches the transformer cuts the photo into."""
     threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.25
     """The probability above which a pixel is shadow."""
+
+
+class Guided(Method, frozen=True, tag="guided"):
+    """Closed-form matting in the penumbra alone, guided by the network's guess."""
+
+    certainty: Share = 0.75
+    """How sure the network must be that the photo has a cast shadow. Below that, the photo is left alone."""
+    band: Annotated[int, msgspec.Meta(ge=1, le=200)] = 6
+    """Without the network: how far the penumbra may reach to each side of the mask's edge, in working pixels."""
 
 
 class Hard(Method, frozen=True, tag="hard"):
@@ -26,3 +35,8 @@ class Hard(Method, frozen=True, tag="hard"):
 
 class LocalRatio(Method, frozen=True, tag="local-ratio"):
     """A light ratio that varies across each shadow, where lit pixels of the same material support it."""
+
+    support: Share = 0.4
+    """The share of a shadow's edge that must agree on a ratio. A shadow with less is left alone."""
+    highest_gain: Annotated[float, msgspec.Meta(ge=1.5, le=100)] = 5.0
+    """The most that noise in a shadow is multiplied by. A deeper shadow gets the rest of its light added instead."""

@@ -1,0 +1,59 @@
+"""Closed-form matting (Levin, Lischinski and Weiss, 2008) in the penumbra alone.
+
+The network's guess says how wide each penumbra is and roughly how it falls off. The solver then moves that outline onto
+the photo's own edges. Without a guess, as with a user's masks, a band around the mask's edge is left to the solver.
+"""
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array
+from unshade.fields import grow, halve, local_range, mean_channel, pieces, ramp, resize_like, spread, square
+from unshade.matte.solver import solve
+from unshade.scene import Scene
+from unshade.settings.shadows import Guided
+
+_SURE = 0.9
+_LEAST_SURE_PIXELS = 12
+_FAINTEST = 0.04
+"""A share of the light that is too small to be part of a shadow."""
+_STEEP = 0.15
+"""The least rise of the matte over three pixels at an edge."""
+
+
+def study(scene: Scene, settings: Guided) -> None:
+    if "guess" not in scene.maps:
+        band = grow(scene.mask, settings.band) & grow(~scene.mask, settings.band)
+        scene.matte = _snap(scene.image, scene.mask.astype(np.float32), band, firmness=1e-4)
+    elif scene.facts["has_shadow"] < settings.certainty:
+        scene.matte = np.zeros(scene.image.shape[:2], np.float32)
+    elif max(scene.facts["is_page"], scene.facts["is_portrait"]) > 0.5:
+        # Print and features have stronger edges than any shadow, and would be drawn into the matte.
+        scene.matte = _guessed_outline(scene)
+    else:
+        outline = _guessed_outline(scene)
+        # A wide penumbra has no edge to move to.
+        steep = local_range(outline, 3) > _STEEP
+        scene.matte = _snap(scene.image, outline, grow(steep, 2), firmness=0.05)
+
+
+def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
+    """Solve for the matte in `band`, where it is held to `outline` with that `firmness`."""
+    if not band.any():
+        return outline
+    weights = np.where(band, np.float32(firmness), np.float32(np.inf))
+    return solve(image, outline, weights, epsilon=1e-4, guess=outline, tolerance=0.02)
+
+
+def _guessed_outline(scene: Scene) -> Array:
+    """The light that each pixel lacks, as a share of what the nearest umbra lacks."""
+    assert scene.shadow is not None
+    lacking = 1 - np.exp(-np.maximum(mean_channel(scene.maps["guess"]), 0))
+    small, sure = halve(lacking), halve(scene.shadow) > _SURE
+    count, labels = pieces(small > _FAINTEST)
+    kept = np.bincount(labels[sure], minlength=count) >= _LEAST_SURE_PIXELS
+    kept[0] = False
+    region = grow(kept[labels], 1)
+    deepest = cv2.dilate(cv2.blur(small, (3, 3)), square(7))
+    umbra = spread(small, (sure & region) * ramp(small / (deepest + 1e-3), 0.7, 0.95), finest=2, enough=0.05)
+    return ramp(lacking * resize_like(region / (umbra + np.float32(1e-3)), lacking), 0.03, 0.9)

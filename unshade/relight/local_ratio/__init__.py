@@ -1,0 +1,98 @@
+"""Relighting by a ratio that varies across each shadow, and only where the photo supports one.
+
+Ordinary surfaces take their ratio from pairs of patches across the edge, as in Guo, Dai and Hoiem (2012). Pages take it
+from their paper. Faces curve too much for either, and take the network's guess.
+"""
+
+import cv2
+import numpy as np
+
+from unshade import lift
+from unshade.arrays import Array
+from unshade.canvas import Canvas
+from unshade.fields import grow, ramp, scaled
+from unshade.relight.local_ratio import dapples, pages, surfaces
+from unshade.relight.local_ratio.relit import Relit
+from unshade.scene import Scene
+from unshade.settings.shadows import LocalRatio
+
+_SURROUNDINGS = 24
+"""How far around the shadows the lit side is looked at, in working pixels."""
+_UNSEEN = 1 / 512
+"""A smaller log gain changes no 8-bit value."""
+_CLEAN_EDGES = 0.5
+"""With this much agreement along the edges, the shade is not dappled."""
+_FACE_SHARE = 0.85
+"""A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
+
+
+def study(scene: Scene, settings: LocalRatio) -> None:
+    """Sets `gain`, and the facts `ratio`, `veil` and `confidence`."""
+    window, relit = _relight(scene, settings)
+    if relit is None:
+        scene.facts["confidence"] = _confidence_in_leaving(scene)
+        if scene.facts.get("mask_given") and scene.mask.any():
+            scene.facts["note"] = "left alone: nothing lit beside the mask shows how much light it lacks"
+        return
+    scene.gain = np.ones(scene.image.shape, np.float32)
+    np.exp(relit.gain * (np.abs(relit.gain) > _UNSEEN), out=scene.gain[window])
+    scene.facts |= {"ratio": _ratio(relit.gain), "veil": relit.veil, "confidence": _confidence(scene, relit)}
+    if relit.flecked is not None:
+        scene.maps["flecked"] = np.zeros(scene.image.shape[:2], np.float32)
+        scene.maps["flecked"][window] = relit.flecked
+
+
+def apply(canvas: Canvas, scene: Scene, settings: LocalRatio, strength: float) -> bool:
+    return lift.apply_gain(canvas, scene, strength)
+
+
+def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], Relit | None]:
+    """The part of the working copy that changes, and how."""
+    assert scene.matte is not None
+    if scene.facts.get("is_page", 0) > 0.5:
+        assert scene.shadow is not None
+        return np.s_[:, :], pages.relight(scene.image, scene.maps["guess"], scene.shadow)
+    x, y, width, height = cv2.boundingRect(grow(scene.matte > 0, _SURROUNDINGS).view(np.uint8))
+    window = np.s_[y : y + height, x : x + width]
+    if not width:
+        return window, None
+    matte = np.ascontiguousarray(scene.matte[window])
+    guess = scene.maps["guess"][window] if "guess" in scene.maps else None
+    if guess is not None and scene.facts["is_portrait"] > 0.5:
+        return window, _face(guess, matte)
+    return window, _surfaces(scene.image[window], matte, guess, settings)
+
+
+def _surfaces(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Relit | None:
+    voted = surfaces.relight(image, matte, guess, settings)
+    if voted and voted.evidence > _CLEAN_EDGES:
+        return voted
+    relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
+    flecked = dapples.relight(relit.gain, image, matte, relit.veil)
+    return voted if flecked is None else relit._replace(flecked=flecked)
+
+
+def _face(guess: Array, matte: Array) -> Relit:
+    within = ramp(cv2.blur(matte, (9, 9)), 0, 0.1) * np.float32(_FACE_SHARE)
+    return Relit(scaled(np.maximum(guess, 0), within), evidence=0.6)
+
+
+def _ratio(gain: Array) -> list[float]:
+    """Direct over ambient light in the deeper half of what was relit."""
+    sample = gain[::3, ::3].reshape(-1, 3)
+    depth = sample.sum(axis=1)
+    ratio: list[float] = np.expm1(np.median(sample[depth >= depth.max() / 2 - 0.1], axis=0)).tolist()
+    return ratio
+
+
+def _confidence(scene: Scene, relit: Relit) -> float:
+    """Results go wrong where the detector wavers, and where the edges disagree about the light."""
+    assert scene.shadow is not None
+    shadow = scene.shadow[::2, ::2]
+    decided = (np.count_nonzero(shadow > 0.97) + 1) / (np.count_nonzero(shadow > 0.3) + 1)
+    return float(np.sqrt(decided * relit.evidence))
+
+
+def _confidence_in_leaving(scene: Scene) -> float:
+    """Leaving a photo alone is right as far as it has no shadow."""
+    return 1 - float(scene.facts.get("has_shadow", scene.mask.any()))

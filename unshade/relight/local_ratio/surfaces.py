@@ -1,0 +1,98 @@
+"""Relights shadows on ordinary surfaces, by the ratio that their edges vote for."""
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array
+from unshade.fields import grow, mean_channel, pieces, ramp, resize_like, scaled, spread, square
+from unshade.relight.local_ratio import election
+from unshade.relight.local_ratio.pairs import Pairs
+from unshade.relight.local_ratio.relit import Relit
+from unshade.relight.local_ratio.seam import Seam
+from unshade.settings.shadows import LocalRatio
+
+_FEWEST_PAIRS = 10
+_FLECKS = 20
+"""How far into a shadow flecks of sun are looked for."""
+_BLACK = 8
+"""A shadow whose brightest channel is under this level holds nothing to bring back."""
+
+
+def relight(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Relit | None:
+    pairs = Pairs.find(image, matte)
+    if len(pairs.places) < _FEWEST_PAIRS:
+        return None
+    count, labels = pieces(matte > 0.01)
+    shadows, grid = labels[tuple(pairs.places.T)], election.Grid.of(pairs.places, *matte.shape)
+    votes, weights, winners, veil = _poll(pairs, shadows, settings.highest_gain)
+    ratio, support = election.ratio_field(grid, votes, weights, winners)
+    kept = _worth_relighting(pairs, votes, grid.at_places(ratio), support, shadows, count, settings.support)
+    if not kept.any():
+        return None
+    support *= kept[shadows]
+    if guess is not None:
+        ratio *= _deepening(guess, matte, grid, pairs, support)[..., None]
+    one_material = grid.spread((support * election.agreement(votes, winners, 2.5))[:, None], 1, 1, enough=0.001)
+    cover = matte if kept[1:].all() else matte * kept[labels]
+    gain = _gain(image + np.float32(veil + 1), cover, ratio, ramp(one_material[..., 0], 0.3, 0.6))
+    return Relit(gain, float(support.mean()), veil)
+
+
+def _poll(pairs: Pairs, shadows: Array, highest_gain: float) -> tuple[Array, Array, Array, float]:
+    """The votes, their weights, the winner in each one's shadow, and the veil under which they were cast."""
+    votes = pairs.votes(0)
+    weights = ramp(pairs.contrast, 0.3, 0.8) * (votes.min(axis=1) > -0.15) * (votes.mean(axis=1) > 0.04)
+    winners = election.winners(votes, weights, shadows)
+    if veil := _veil(pairs, weights * election.agreement(votes, winners, 1.5), highest_gain):
+        votes = pairs.votes(veil)
+        winners = election.winners(votes, weights, shadows)
+    return votes, weights, winners, veil
+
+
+def _gain(colours: Array, cover: Array, ratio: Array, one_material: Array) -> Array:
+    """The log gain, by equation 12 of Guo, Dai and Hoiem (2012), with its faults along the edges mended."""
+    gain = -np.log(1 - scaled(resize_like(1 - np.exp(-ratio), cover), cover))
+    Seam(cover).mend(gain, colours, resize_like(one_material, cover))
+    np.clip(gain, -0.05, resize_like(1.2 * ratio + 0.05, cover), out=gain)
+    return _spare_lit_gaps(gain, colours, cover)
+
+
+def _deepening(guess: Array, matte: Array, grid: election.Grid, pairs: Pairs, support: Array) -> Array:
+    """Per cell: how much deeper the network takes the shadow to be than where its ratio was measured."""
+    depth, umbra = (
+        cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA) for each in (mean_channel(guess), matte)
+    )
+    depth = spread(np.maximum(depth, 0.05), ramp(umbra, 0.9, 1) + np.float32(1e-6), finest=1, enough=0.05)
+    inner = election.Grid.of(pairs.inner, *matte.shape)
+    measured = grid.spread(inner.at_places(depth[..., None]), support + 1e-9, 2)[..., 0]
+    return np.clip(depth / measured, 1, 1.5)
+
+
+def _veil(pairs: Pairs, support: Array, highest_gain: float) -> float:
+    """The level to add to both sides so that their ratio is at most `highest_gain`, above which noise would show."""
+    shaded, lit = (np.average(side, axis=0, weights=support + 1e-9) for side in (pairs.shaded, pairs.lit))
+    return max(0.0, float((lit - highest_gain * shaded).max()) / (highest_gain - 1))
+
+
+def _spare_lit_gaps(gain: Array, colours: Array, cover: Array) -> Array:
+    """Near its edge, let nothing in a shadow come out brighter than all that is lit nearby: it was a fleck of sun."""
+    brightness, lit = mean_channel(colours), cover < 0.1
+    brightest = cv2.dilate(brightness * lit, square(2 * _FLECKS + 1))
+    rise = mean_channel(colours * np.exp(gain)) - brightness
+    excess = np.clip(1 - (brightest - brightness) / np.maximum(rise, 1e-3), 0, 1)
+    near_edge = cv2.blur(grow(lit, _FLECKS - 4).astype(np.float32), (9, 9))
+    return np.log1p(scaled(np.expm1(gain), 1 - excess * near_edge))
+
+
+def _worth_relighting(
+    pairs: Pairs, votes: Array, ratio: Array, support: Array, shadows: Array, count: int, least_support: float
+) -> Array:
+    """Per shadow: enough of its edge agrees on a ratio, that ratio weakens the edge, and it is not black."""
+
+    def total(values: Array) -> Array:
+        return np.bincount(shadows, values, count)
+
+    supported = total(support - least_support) > _FEWEST_PAIRS / 2
+    weakened = total((np.abs(votes - ratio) - np.abs(votes)).sum(axis=1) * pairs.contrast) < 0
+    visible = total(support * (pairs.shaded.max(axis=1) - _BLACK)) > 0
+    return np.asarray(supported & weakened & visible)
