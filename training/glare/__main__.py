@@ -1,0 +1,132 @@
+"""Train the glare network: python -m training.glare --data DIR"""
+
+import argparse
+import copy
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from training.glare.batches import WITH_GLARE, Batches
+from training.glare.network import GlareNet
+from training.glare.samples import Sources
+from unshade.arrays import Array
+from unshade.despecular.glare_fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
+from unshade.models import locate
+from unshade.settings.glare import Glare
+
+
+def train(sources: Sources, steps: int, seed: int, output: Path, start: Path | None = None) -> None:
+    torch.manual_seed(seed)
+    network, batches = GlareNet(), Batches(np.random.default_rng(seed), sources)
+    if start:
+        load(network, start)
+    optimisers = _optimisers(network)
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min(step / 100, 1 - step / steps)) for each in optimisers
+    ]
+    recent = []
+    for step in range(1, steps + 1):
+        batch = batches.draw()
+        found, restored = losses(network, batch)
+        network.zero_grad()
+        (found.mean() + restored).backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            schedule.step()
+        batches.remember_hardest(batch, found.detach().numpy())
+        recent.append([found[:WITH_GLARE].mean().item(), found[WITH_GLARE:].mean().item(), restored.item()])
+        if step % 500 == 0 or step == steps:
+            means = np.mean(recent[-500:], axis=0).round(4)
+            print(f"step {step}: missed, false, restored {means}, {time.process_time():.0f} s", flush=True)
+            export(network, output)
+
+
+def losses(network: GlareNet, batch: Array) -> tuple[Tensor, Tensor]:
+    """Each sample's error in the mask, and the mean error of the surface restored in the samples with glare."""
+    shown = torch.from_numpy(network_input(batch[..., :3]))
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = network(shown.permute(0, 3, 1, 2))
+    logits = logits.float().contiguous()
+    planes = torch.from_numpy(batch).permute(0, 3, 1, 2).contiguous()
+    mask = functional.pixel_unshuffle((planes[:, 6:] > 127).float(), 2)
+    floors = torch.from_numpy(np.stack([baseline(sample[..., :3]) for sample in batch[:WITH_GLARE]]))[:, None]
+    near = torch.from_numpy(np.stack([cv2.blur(sample[..., 6], (25, 25)) > 0 for sample in batch[:WITH_GLARE]]))[
+        :, None
+    ]
+    photo, matt = (planes[:WITH_GLARE, :6] / 255).chunk(2, dim=1)
+    return _mask_loss(logits[:, :4], mask), _surface_loss(logits[:WITH_GLARE, 4:], floors, photo, matt, near)
+
+
+def _mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
+    """Cross-entropy, plus Dice so that a small highlight, or a small false one, counts as much as a large one."""
+    axes, chance = (1, 2, 3), logits.sigmoid()
+    entropy = functional.binary_cross_entropy_with_logits(logits, mask, reduction="none").mean(axes)
+    dice = (2 * (chance * mask).sum(axes) + 60) / ((chance * chance + mask).sum(axes) + 60)
+    return 3 * entropy + 1 - dice
+
+
+def _surface_loss(logits: Tensor, baselines: Tensor, photo: Tensor, matt: Tensor, near: Tensor) -> Tensor:
+    """Counts mostly `near` glare, where the answer is used. Elsewhere it would teach the network to hedge."""
+    shares = logits.sigmoid()
+    fields = torch.cat([STEEPEST_SLOPE * shares[:, :3], HIGHEST_FLOOR * shares[:, 3:] * baselines], dim=1)
+    slopes, floor = torch.split(functional.interpolate(fields, scale_factor=2, mode="bilinear"), 3, dim=1)
+    restored = photo - slopes * (photo.amin(1, keepdim=True) - floor).relu()
+    # An error shows more in a dim photo.
+    error = (restored - matt) / (1.4 * photo.mean((1, 2, 3), keepdim=True) + 0.15)
+    cost = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.08, reduction="none")
+    return 70 * (cost * (0.1 + 0.9 * near)).mean()
+
+
+def _optimisers(network: GlareNet) -> list[torch.optim.Optimizer]:
+    inner = {name: each for name, each in network.named_parameters() if each.ndim == 2 and name != "head.weight"}
+    rest = [each for name, each in network.named_parameters() if name not in inner]
+    return [
+        torch.optim.Muon(inner.values(), lr=0.004, weight_decay=0.02),
+        torch.optim.AdamW(rest, lr=0.001, weight_decay=0),
+    ]
+
+
+def export(network: GlareNet, output: Path) -> None:
+    example, sides = torch.zeros(1, 3, 64, 64), {2: "height", 3: "width"}
+    torch.onnx.export(
+        copy.deepcopy(network),
+        (example,),
+        output,
+        input_names=["photo"],
+        output_names=["glare"],
+        dynamic_axes={"photo": sides},
+        dynamo=False,
+    )
+
+
+def load(network: GlareNet, model: Path) -> None:
+    """Take the weights of an exported network."""
+    graph = onnx.load(model).graph
+    stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
+    for _, weight, bias in (node.input for node in graph.node if node.op_type == "Conv"):
+        layer = network.get_submodule(bias.removesuffix(".bias"))
+        layer.load_state_dict({"weight": stored[weight].permute(0, 2, 3, 1).flatten(1), "bias": stored[bias]})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="the folder that unshade/models/glare.md describes")
+    parser.add_argument("--output", type=Path, default=locate(Glare()))
+    parser.add_argument("--start", type=Path, help="a glare model to train further, in place of random weights")
+    parser.add_argument("--steps", type=int, default=18_000)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    train(Sources.load(args.data), args.steps, args.seed, args.output, args.start)
+
+
+if __name__ == "__main__":
+    main()

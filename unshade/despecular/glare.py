@@ -1,0 +1,65 @@
+"""The default despecular method: a small network finds highlights, and the surface is restored inside them alone.
+
+Methods that go by colour alone darken whatever is white or grey. Here nothing changes unless the network is sure of a
+highlight. Around it the specular part is subtracted, and what the glare burnt out is filled from the same material.
+"""
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array
+from unshade.canvas import Canvas
+from unshade.despecular.glare_fields import Answer
+from unshade.despecular.glare_fill import fill_burnt
+from unshade.despecular.glare_find import highlights
+from unshade.despecular.glare_lift import lift_repair
+from unshade.despecular.glare_sheen import is_vivid_on_black, with_sheen
+from unshade.models import locate
+from unshade.scene import Scene
+from unshade.settings.glare import Glare
+
+_FAINTEST = 1.5
+"""Levels of glare that are not worth a changed pixel."""
+_GLARING = 10
+"""Levels of sheen that count as a highlight."""
+
+
+def study(scene: Scene, settings: Glare) -> None:
+    answer = Answer.ask(locate(settings), scene.image)
+    studio = is_vivid_on_black(scene.image)
+    # Little in such a photo could be mistaken for glare.
+    certainty = settings.certainty**5 if studio else settings.certainty
+    if answer.peak() <= certainty:
+        return
+    chance = answer.chance() if scene.valid is None else answer.chance() * scene.valid
+    found = highlights(scene.image, chance, certainty)
+    if not found.any():
+        return
+    specular = with_sheen(scene.image, answer.specular()) if studio else answer.specular() * _share(found)[..., None]
+    amount = cv2.transform(specular, np.full((1, 3), 1 / 3))
+    specular[amount < _FAINTEST] = 0
+    scene.highlights = (found | (amount > _GLARING) if studio else found).astype(np.float32)
+    scene.maps["with_glare"] = scene.image
+    scene.image = fill_burnt(scene.image, specular, found)
+
+
+def apply(canvas: Canvas, scene: Scene, settings: Glare, strength: float) -> bool:
+    if "with_glare" not in scene.maps:
+        return False
+    return lift_repair(canvas, scene.maps["with_glare"], scene.image, strength)
+
+
+def _share(found: Array) -> Array:
+    """How much of the network's estimate to take off.
+
+    It falls short on a lone, small highlight. Where gloss covers most of a surface, it would take the shading too.
+    """
+    crowding = np.minimum(3 * cv2.blur(found.astype(np.float32), (61, 61)), 1)
+    return np.asarray(_reach(found) * (1.25 - 0.45 * crowding))
+
+
+def _reach(found: Array) -> Array:
+    """1 on highlights, fading to 0 around them. A larger highlight has a wider skirt of faint glare."""
+    mask = found.astype(np.float32)
+    skirts = [cv2.blur(cv2.blur(mask, (side, side)), (side, side)) * gain - 0.1 for side, gain in ((5, 12), (21, 12))]
+    return np.asarray(np.maximum(*skirts).clip(0, 1))
