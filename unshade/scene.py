@@ -95,4 +95,4 @@ def _fill_from_nearest(image: Array, valid: Array) -> Array:
     _, nearest = cv2.distanceTransformWithLabels(
         (~valid).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.asarray(image[valid].take(nearest - 1, axis=0))
+    return np.asarray(image[valid][nearest.astype(np.intp) - 1])

@@ -13,6 +13,8 @@ from unshade.matte.solver import solve
 from unshade.scene import Scene
 from unshade.settings.shadows import Guided
 
+_UNLIKELY = 0.25
+"""A photo that is less likely to have a cast shadow is not worth a matte."""
 _SURE = 0.9
 _LEAST_SURE_PIXELS = 12
 _FAINTEST = 0.04
@@ -25,7 +27,7 @@ def study(scene: Scene, settings: Guided) -> None:
     if "guess" not in scene.maps:
         band = grow(scene.mask, settings.band) & grow(~scene.mask, settings.band)
         scene.matte = _snap(scene.image, scene.mask.astype(np.float32), band, firmness=1e-4)
-    elif scene.facts["has_shadow"] < settings.certainty:
+    elif scene.facts["has_shadow"] < _UNLIKELY:
         scene.matte = np.zeros(scene.image.shape[:2], np.float32)
     elif max(scene.facts["is_page"], scene.facts["is_portrait"]) > 0.5:
         # Print and features have stronger edges than any shadow, and would be drawn into the matte.

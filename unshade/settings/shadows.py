@@ -23,8 +23,6 @@ class Network(Method, frozen=True, tag="network"):
 class Guided(Method, frozen=True, tag="guided"):
     """Closed-form matting in the penumbra alone, guided by the network's guess."""
 
-    certainty: Share = 0.75
-    """How sure the network must be that the photo has a cast shadow. Below that, the photo is left alone."""
     band: Annotated[int, msgspec.Meta(ge=1, le=200)] = 6
     """Without the network: how far the penumbra may reach to each side of the mask's edge, in working pixels."""
 
@@ -36,6 +34,8 @@ class Hard(Method, frozen=True, tag="hard"):
 class LocalRatio(Method, frozen=True, tag="local-ratio"):
     """A light ratio that varies across each shadow, where lit pixels of the same material support it."""
 
+    certainty: Share = 0.75
+    """How sure the network must be that the photo has a cast shadow. Pages and dappled shade prove themselves."""
     support: Share = 0.4
     """The share of a shadow's edge that must agree on a ratio. A shadow with less is left alone."""
     highest_gain: Annotated[float, msgspec.Meta(ge=1.5, le=100)] = 5.0

@@ -52,24 +52,21 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     if scene.facts.get("is_page", 0) > 0.5:
         assert scene.shadow is not None
         return np.s_[:, :], pages.relight(scene.image, scene.maps["guess"], scene.shadow)
-    x, y, width, height = cv2.boundingRect(grow(scene.matte > 0, _SURROUNDINGS).view(np.uint8))
+    if not scene.matte.any():
+        return np.s_[:, :], None
+    x, y, width, height = cv2.boundingRect(grow((scene.matte > 0) | scene.mask, _SURROUNDINGS).view(np.uint8))
     window = np.s_[y : y + height, x : x + width]
-    if not width:
-        return window, None
-    matte = np.ascontiguousarray(scene.matte[window])
+    image, matte = scene.image[window], np.ascontiguousarray(scene.matte[window])
     guess = scene.maps["guess"][window] if "guess" in scene.maps else None
+    certain = scene.facts.get("has_shadow", 1) >= settings.certainty
     if guess is not None and scene.facts["is_portrait"] > 0.5:
-        return window, _face(guess, matte)
-    return window, _surfaces(scene.image[window], matte, guess, settings)
-
-
-def _surfaces(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Relit | None:
-    voted = surfaces.relight(image, matte, guess, settings)
+        return window, _face(guess, matte) if certain else None
+    voted = surfaces.relight(image, matte, guess, settings) if certain else None
     if voted and voted.evidence > _CLEAN_EDGES:
-        return voted
+        return window, voted
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
-    flecked = dapples.relight(relit.gain, image, matte, relit.veil)
-    return voted if flecked is None else relit._replace(flecked=flecked)
+    flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.veil)
+    return window, voted if flecked is None else relit._replace(flecked=flecked)
 
 
 def _face(guess: Array, matte: Array) -> Relit:

@@ -33,15 +33,14 @@ class _Line(NamedTuple):
     depth: float
 
 
-def relight(gain: Array, image: Array, matte: Array, veil: float) -> Array | None:
+def relight(gain: Array, image: Array, shadows: Array, veil: float) -> Array | None:
     """Correct the log `gain` in place. Gives how far each pixel was treated, or None if the photo has no dapples."""
-    shadows = matte > 0.5
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(shadows.view(np.uint8))
     roughness = local_range(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), 5)
-    for label in np.argsort(-boxes[:, -1], kind="stable"):
+    for label in 1 + np.argsort(-boxes[1:, -1], kind="stable"):
         x, y, width, height, area = boxes[label]
         near = np.s_[max(y - _REACH, 0) : y + height + _REACH, max(x - _REACH, 0) : x + width + _REACH]
-        if label and area >= _SMALLEST and (line := _line(image[near], labels[near] == label, roughness[near])):
+        if area >= _SMALLEST and (line := _line(image[near], labels[near] == label, roughness[near])):
             wanted, share = _flatten(line, image.astype(np.float32), shadows, roughness < _PLAIN, veil)
             gain += scaled(wanted - gain, share)
             return share
