@@ -88,8 +88,8 @@ def _optimisers(network: GlareNet) -> list[torch.optim.Optimizer]:
     inner = {name: each for name, each in network.named_parameters() if each.ndim == 2 and name != "head.weight"}
     rest = [each for name, each in network.named_parameters() if name not in inner]
     return [
-        torch.optim.Muon(inner.values(), lr=0.004, weight_decay=0.02),
-        torch.optim.AdamW(rest, lr=0.001, weight_decay=0),
+        torch.optim.Muon(inner.values(), lr=0.007, weight_decay=0.02),
+        torch.optim.AdamW(rest, lr=0.002, weight_decay=0),
     ]
 
 
