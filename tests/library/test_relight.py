@@ -66,8 +66,17 @@ def test_noise_in_a_deep_shadow_is_not_multiplied_without_limit():
 
 
 def test_flecks_of_sun_inside_a_mask_do_not_turn_into_bright_spots():
-    lit = surface(grain=1)
+    lit = surface(colour=(200, 195, 205), grain=1)
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.35, 0.42, 0.6])))
     assert (result.image.astype(int) - lit).max() < 15
     assert error(result.image, lit, MASK) < 5
+
+
+def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
+    lit = surface(colour=(200, 185, 165), grain=1)
+    thing = np.roll(disc(LIT.shape, 0.02), 100, 1)
+    lit[thing] = 25, 28, 35
+    leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
+    result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.12, 0.15, 0.21])))
+    assert error(result.image, lit, thing) < 10

@@ -1,8 +1,8 @@
 """Relights dappled shade on a plain surface, such as a tree's on a road, pixel by pixel.
 
 Such shade is too fine for a matte, and has no clean edge to vote at. But on a surface of one colour, all its pixels lie
-on one line from the lit colour to the umbra's, and each can be moved back along that line. That is safe only under a
-blue sky: in neutral light the surface's own marks lie on the line too.
+on one line from the lit colour to the umbra's, and each can be moved back along that line. That is safe only where
+the shade is clearly blue and not dark: otherwise the surface's own marks, and things on it, lie on the line too.
 """
 
 from typing import NamedTuple
@@ -19,8 +19,8 @@ _SMALLEST = 300
 _SHALLOWEST = 130
 _PLAIN = 14
 """The widest range of 8-bit levels in 5×5 pixels of a plain surface."""
-_BLUE = 0.25
-"""How much more red than blue the shade must lack, in log units."""
+_BLUE, _DARKEST = 35, 40
+"""The umbra's least excess of blue over red, and its least red. Black and grey things must lie off the line."""
 _FLECKED = 0.2
 """The typical range of levels in 5×5 pixels of dappled shade, as a share of its depth."""
 
@@ -64,9 +64,11 @@ def _line(image: Array, inside: Array, roughness: Array) -> _Line | None:
     if on_line.mean() < 0.7:
         return None
     depth = float(np.percentile(along[on_line > 0.5], 90))
-    red, green, blue = np.log((surface + 1) / np.maximum(surface - depth * direction + 1, 1))
-    skylit = red - blue > _BLUE and 0.3 < (green - blue) / (red - blue) < 1
-    return _Line(surface, direction, depth) if skylit and _SHALLOWEST < depth < flecks / _FLECKED else None
+    red, green, blue = surface - depth * direction
+    skylit = _DARKEST < red < green < blue and blue - red > _BLUE and surface[2] - surface[0] < _BLUE / 2
+    half_lit = np.mean((along > 0.15 * depth) & (along < 0.75 * depth))
+    dappled = _SHALLOWEST < depth < flecks / _FLECKED and half_lit > 0.25
+    return _Line(surface, direction, depth) if skylit and dappled else None
 
 
 def _flatten(line: _Line, colours: Array, shadows: Array, plain: Array, veil: float) -> tuple[Array, Array]:

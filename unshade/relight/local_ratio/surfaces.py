@@ -70,8 +70,8 @@ def _deepening(guess: Array, matte: Array, grid: election.Grid, pairs: Pairs, su
 
 def _veil(pairs: Pairs, support: Array, highest_gain: float) -> float:
     """The level to add to both sides so that their ratio is at most `highest_gain`, above which noise would show."""
-    shaded, lit = (np.average(side, axis=0, weights=support + 1e-9) for side in (pairs.shaded, pairs.lit))
-    return max(0.0, float((lit - highest_gain * shaded).max()) / (highest_gain - 1))
+    needed = (pairs.lit - highest_gain * pairs.shaded).max(axis=1) / (highest_gain - 1)
+    return max(0.0, float(np.percentile(needed, 85, weights=support + 1e-9, method="inverted_cdf")))
 
 
 def _spare_lit_gaps(gain: Array, colours: Array, cover: Array) -> Array:
