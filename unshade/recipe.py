@@ -24,7 +24,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     version: Literal[1] = 1
     strength: Share = 1.0
     working_pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 640 * 480
-    despecular: Off | Glare | Wavefront | Retinex = Off()
+    despecular: Off | Glare | Wavefront | Retinex = Glare()
     detect: Off | Network | PairedRegions | Boundaries = Network()
     matte: Off | Guided | ClosedForm | Hard = Guided()
     relight: Off | LocalRatio | VotedRatio | RegionFill = LocalRatio()

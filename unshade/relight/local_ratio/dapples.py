@@ -58,7 +58,9 @@ def _line(image: Array, inside: Array, roughness: Array) -> _Line | None:
         return None
     surface = np.median(_sample(image, plain), axis=0)
     darkening = surface - _sample(image, inside)
-    direction = np.median(darkening / (np.linalg.norm(darkening, axis=1, keepdims=True) + 1e-3), axis=0)
+    lengths = np.linalg.norm(darkening, axis=1) + 1e-3
+    # Fully lit pixels point anywhere.
+    direction = np.median((darkening / lengths[:, None])[lengths >= np.percentile(lengths, 30)], axis=0)
     direction /= np.linalg.norm(direction) + 1e-6
     along, on_line = (each[0] for each in _project(darkening[None], direction))
     if on_line.mean() < 0.7:
@@ -66,8 +68,8 @@ def _line(image: Array, inside: Array, roughness: Array) -> _Line | None:
     depth = float(np.percentile(along[on_line > 0.5], 90))
     red, green, blue = surface - depth * direction
     skylit = _DARKEST < red < green < blue and blue - red > _BLUE and surface[2] - surface[0] < _BLUE / 2
-    half_lit = np.mean((along > 0.15 * depth) & (along < 0.75 * depth))
-    dappled = _SHALLOWEST < depth < flecks / _FLECKED and half_lit > 0.25
+    partly_lit = np.mean(along < 0.75 * depth)
+    dappled = _SHALLOWEST < depth < flecks / _FLECKED and partly_lit > 0.3
     return _Line(surface, direction, depth) if skylit and dappled else None
 
 
