@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.glare import balls
 from unshade.canvas import Canvas
-from unshade.despecular.glare_fill import fill_burnt
-from unshade.despecular.glare_find import highlights
-from unshade.despecular.glare_lift import lift_repair
-from unshade.despecular.glare_sheen import is_vivid_on_black, with_sheen
+from unshade.despecular.glare.fill import fill_burnt
+from unshade.despecular.glare.find import highlights
+from unshade.despecular.glare.lift import lift_repair
+from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
 from unshade.scene import shrink
 
 RED, BLUE = (180, 30, 30), (30, 40, 170)

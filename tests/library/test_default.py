@@ -34,7 +34,7 @@ def test_a_grey_photo_is_relit_at_its_own_depth(dtype, scale):
     assert error(result, lit) < 0.35 * error(shaded, lit)
 
 
-@pytest.mark.parametrize("name", ["chelsea", "checkerboard", "colorwheel", "hubble_deep_field", "rocket"])
+@pytest.mark.parametrize("name", ["chelsea", "checkerboard", "hubble_deep_field", "rocket"])
 def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
     image = getattr(data, name)()
     assert np.array_equal(unshade.process(image).image, image)

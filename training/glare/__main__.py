@@ -16,7 +16,7 @@ from training.glare.batches import WITH_GLARE, Batches
 from training.glare.network import GlareNet
 from training.glare.samples import Sources
 from unshade.arrays import Array
-from unshade.despecular.glare_fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
+from unshade.despecular.glare.fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
 from unshade.models import locate
 from unshade.settings.glare import Glare
 

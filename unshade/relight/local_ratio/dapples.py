@@ -60,7 +60,7 @@ def _line(image: Array, inside: Array, roughness: Array) -> _Line | None:
     darkening = surface - _sample(image, inside)
     lengths = np.linalg.norm(darkening, axis=1) + 1e-3
     # Fully lit pixels point anywhere.
-    direction = np.median((darkening / lengths[:, None])[lengths >= np.percentile(lengths, 30)], axis=0)
+    direction = np.median((darkening / lengths[:, None])[lengths >= lengths.max() / 8], axis=0)
     direction /= np.linalg.norm(direction) + 1e-6
     along, on_line = (each[0] for each in _project(darkening[None], direction))
     if on_line.mean() < 0.7:

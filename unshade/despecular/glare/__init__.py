@@ -9,11 +9,11 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.despecular.glare_fields import Answer
-from unshade.despecular.glare_fill import fill_burnt
-from unshade.despecular.glare_find import highlights
-from unshade.despecular.glare_lift import lift_repair
-from unshade.despecular.glare_sheen import is_vivid_on_black, with_sheen
+from unshade.despecular.glare.fields import Answer
+from unshade.despecular.glare.fill import fill_burnt
+from unshade.despecular.glare.find import highlights
+from unshade.despecular.glare.lift import lift_repair
+from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
 from unshade.models import locate
 from unshade.scene import Scene
 from unshade.settings.glare import Glare

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array, kernel
-from unshade.despecular.glare_fields import weakest
+from unshade.despecular.glare.fields import weakest
 
 _RAYS = 16
 _LIKENESS = 30.0

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array
-from unshade.despecular.glare_fields import weakest
+from unshade.despecular.glare.fields import weakest
 
 _OUTLINE = 0.2
 """The chance at which a highlight ends."""

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array, kernel
-from unshade.despecular.glare_fields import weakest
+from unshade.despecular.glare.fields import weakest
 
 _NEIGHBOURS = np.array(
     [
