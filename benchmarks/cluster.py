@@ -22,7 +22,7 @@ from deploy.servers import Stack
 from unshade_orchestrator.dispatch import BATCH_SECONDS
 from unshade_storage.objects import open_store
 
-SLEEP, SECONDS_OF_SLEEP, SLOTS_A_WORKER = 0.25, 10, 8
+SLEEP, SECONDS_OF_SLEEP, SLOTS_A_WORKER = 0.5, 12, 8
 
 
 def steady_rate(job: int) -> float:
@@ -31,6 +31,12 @@ def steady_rate(job: int) -> float:
     assert {row["state"] for row in rows} <= {"done", "unchanged"}
     times = sorted(row["finished_at"] for row in rows)[len(rows) // 10 : -len(rows) // 10]
     return 1 / statistics.linear_regression(range(len(times)), times).slope
+
+
+def milliseconds_in_library(job: int) -> float:
+    """If this differs much between two jobs of the same photos, something else had the CPU."""
+    steps = look(job).stage_seconds
+    return 1000 * sum(seconds for step, seconds in steps.items() if step not in ("fetch", "store"))
 
 
 def cluster_job(folder: Path, slots: int, env: Mapping[str, str], *words: object) -> int:
@@ -50,16 +56,17 @@ def rate(folder: Path, stack: Stack, args: argparse.Namespace) -> None:
     sqlite = {"UNSHADE_DATABASE_URL": f"sqlite:///{folder}/ledger.sqlite"}
     with mock.patch.dict(os.environ, sqlite):
         unshade("run", source, folder / "clean", *preset, "--workers", args.slots)
-        rates = {"`run`, folder to folder": steady_rate(1)}
+        rates = {"`run`, folder to folder": (steady_rate(1), milliseconds_in_library(1))}
     with delayed(stack.s3.port, 0.03) as port:
         far = {name: url.replace(f":{stack.s3.port}", f":{port}") for name, url in stack.s3.environment().items()}
         forms = {"fused": ({}, []), "fused, S3 30 ms away": (far, []), "staged": ({}, ["--staged"])}
         for number, (name, (env, more)) in enumerate(forms.items()):
             job = cluster_job(folder, args.slots, env, f"{bucket}/raw", f"{bucket}/{number}", *preset, *more)
-            rates[f"cluster, {name}"] = steady_rate(job)
-    reference = next(iter(rates.values()))
-    rows = [[name, f"{each:.1f}", f"{each / reference:.0%}"] for name, each in rates.items()]
-    print_table([f"{args.photos} photos of 640 pixels, slots: {args.slots}", "photos a second", "of `run`"], rows)
+            rates[f"cluster, {name}"] = steady_rate(job), milliseconds_in_library(job)
+    reference, _ = next(iter(rates.values()))
+    rows = [[name, f"{each:.1f}", f"{each / reference:.0%}", f"{ms:.0f} ms"] for name, (each, ms) in rates.items()]
+    title = f"{args.photos} photos of 640 pixels, slots: {args.slots}"
+    print_table([title, "photos a second", "of `run`", "in the image library"], rows)
 
 
 def scaling(folder: Path, stack: Stack, args: argparse.Namespace) -> None:
