@@ -56,4 +56,5 @@ def test_a_pair_is_described_from_its_darker_region():
     pairs = Description(np.array([10_000, 625]), np.zeros((2, 2), bool), centres, rgb, unlike, like, like).pairs()
     assert (pairs.darker.tolist(), pairs.lighter.tolist()) == ([1], [0])
     half = np.log(0.5)
-    np.testing.assert_allclose(pairs.features[0], [2, 0, 0, 2 * half, half, half, 2 * half, 0, 0.7 * np.log(2)], 1e-5)
+    expected = [2, 0, 0, 2 * half, half, half, 2 * half, 0, -0.7 * half, 0.4 * half]
+    np.testing.assert_allclose(pairs.features[0], expected, 1e-5)

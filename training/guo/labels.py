@@ -33,9 +33,9 @@ Labeller = Callable[[Example], tuple[Array, Array, Array]]
 
 
 def regions(example: Example) -> tuple[Array, Array, Array]:
-    """Large regions weigh more, and so do shadows, which are the rarer class."""
+    """Large regions weigh more."""
     areas, light = example.description.areas, _light(example)
-    return example.description.singles(), light, np.sqrt(areas / areas.sum()) * np.where(light == 1, 2, 1)
+    return example.description.singles(), light, np.sqrt(areas / areas.sum())
 
 
 def pairs(example: Example) -> tuple[Array, Array, Array]:

@@ -19,7 +19,7 @@ _LAB_BINS = [
 _MOST_PAIRS = 1500
 
 SINGLE_COLUMNS = {"colour": range(3 * _BINS), "texture": range(3 * _BINS, 3 * _BINS + textons.COUNT)}
-PAIR_COLUMNS = {"colour": [0], "texture": [1, 2], "ratio": [3, 4, 5], "alignment": [6, 7], "distance": [8]}
+PAIR_COLUMNS = {"colour": [0], "texture": [1, 2], "ratio": [3, 4, 5], "alignment": [6, 7], "distance": [8], "size": [9]}
 
 
 class Pairs(NamedTuple):
@@ -68,13 +68,15 @@ class Description:
         return Pairs(darker, lighter, self.touching[darker, lighter], self._compare(darker, lighter))
 
     def _compare(self, darker: Array, lighter: Array) -> Array:
-        """pairs×9. Logarithms and factors bring the features to like spreads, since the kernel has one width."""
+        """pairs×10. Logarithms and factors bring the features to like spreads, since the kernel has one width."""
         histograms = self.colour, self.texture, self.normalised_texture
         unlikeness = [chi2_distances(each, each)[darker, lighter] for each in histograms]
         ratio = np.log((self.rgb[darker] + 4) / (self.rgb[lighter] + 4))
         alignment = 2 * (ratio[:, :2] - ratio[:, 2:])
         distance = 0.7 * np.log1p(self._distance(darker, lighter))
-        return np.column_stack([*unlikeness, ratio, alignment, distance]).astype(np.float32)
+        # Not in the paper: it keeps a whole floor from passing for the shadow of a bright thing that stands on it.
+        size = 0.1 * np.log(self.areas[darker] / self.areas[lighter])
+        return np.column_stack([*unlikeness, ratio, alignment, distance, size]).astype(np.float32)
 
     def _distance(self, first: Array, second: Array) -> Array:
         apart = np.linalg.norm(self.centres[first] - self.centres[second], axis=1)
