@@ -89,6 +89,7 @@ def _apply(pixels: Array, gain: Array, cells: Array, model: Array, grey: Array, 
     row_starts, down = _cell_spans(height, rows)
     logarithms = np.log(np.arange(255 * _TAPS + 1) / _TAPS + dark).astype(np.float32)
     factors = np.empty(width * channels, np.float32)
+    upper, lower = np.empty_like(factors), np.empty_like(factors)
     taps = np.zeros((columns, _TAPS, 2), np.int64)
     for row in range(rows):
         active = np.flatnonzero(cells[row])
@@ -98,17 +99,18 @@ def _apply(pixels: Array, gain: Array, cells: Array, model: Array, grey: Array, 
         for column in edges:
             _aim_along_edge(taps[column], model[row, column, 4], model[row, column, 5], width / columns)
         first, last = starts[active[0]], starts[active[-1] + 1]
+        span = slice(first * channels, last * channels)
+        _widen(upper, gain[row], starts, across, active[0], active[-1])
+        _widen(lower, gain[below], starts, across, active[0], active[-1])
         for y in range(row_starts[row], row_starts[row + 1]):
-            _interpolate(factors, gain[row], gain[below], down[y], starts, across, active[0], active[-1] + 1)
+            _blend(factors[span], upper[span], lower[span], down[y])
             if len(edges):
                 _sharpen(factors, model[row], model[below], down[y], edges, starts, across, grey, y, taps, logarithms)
             if valid.size:
                 for x in range(first, last):
                     if not valid[y, x]:
                         factors[x * channels : (x + 1) * channels] = 1
-            _multiply(
-                pixels[y].reshape(-1)[first * channels : last * channels], factors[first * channels :], white, veil
-            )
+            _multiply(pixels[y].reshape(-1)[span], factors[span], white, veil)
 
 
 @kernel
@@ -129,17 +131,20 @@ def _aim_along_edge(taps: Array, cosine: float, sine: float, scale: float) -> No
 
 
 @kernel
-def _interpolate(
-    factors: Array, upper: Array, lower: Array, down: float, starts: Array, across: Array, first: int, last: int
-) -> None:
-    columns, channels = upper.shape
-    for column in range(first, last):
-        following = min(column + 1, columns - 1)
+def _widen(wide: Array, row: Array, starts: Array, across: Array, first: int, last: int) -> None:
+    """Enlarge the cells `first` to `last` of one row of gains to full width."""
+    columns, channels = row.shape
+    for column in range(first, last + 1):
         for channel in range(channels):
-            left = _between(upper[column, channel], lower[column, channel], down)
-            rise = _between(upper[following, channel], lower[following, channel], down) - left
-            for x in range(np.uint32(starts[column]), np.uint32(starts[column + 1])):
-                factors[np.uint32(x * channels + channel)] = left + rise * across[x]
+            left, right = row[column, channel], row[min(column + 1, columns - 1), channel]
+            for x in range(starts[column], starts[column + 1]):
+                wide[x * channels + channel] = _between(left, right, across[x])
+
+
+@kernel
+def _blend(factors: Array, upper: Array, lower: Array, down: float) -> None:
+    for index in range(len(factors)):
+        factors[index] = _between(upper[index], lower[index], down)
 
 
 @kernel

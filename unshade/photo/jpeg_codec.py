@@ -2,7 +2,7 @@
 
 import io
 import re
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import cv2
@@ -33,7 +33,7 @@ class Frame:
         self.scan = stream.tell()
         self._room: Array | None = None
 
-    @property
+    @cached_property
     def length(self) -> int:
         """Up to and with the end marker, which coded data cannot hold."""
         end = self.data.find(b"\xff\xd9", self.scan)

@@ -7,11 +7,13 @@ import io
 import re
 from contextlib import suppress
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from unshade.photo.metadata import reading_exif
 from unshade.photo.page import Page
+from unshade.scene import shrink
 
 _LONGEST_SIDE = 2048
 _JPEG_START = re.compile(rb"\xff\xd8\xff")
@@ -49,12 +51,11 @@ def _renew_uncompressed(exif: bytes, page: Page) -> bytes:
 
 def _drawn(page: Page, size: tuple[int, int]) -> Image.Image:
     pixels = page.canvas.pixels
-    step = max(1, max(pixels.shape) // (3 * max(size)))
-    sparse = pixels[::step, ::step] >> (8 * pixels.itemsize - 8)
-    picture = Image.fromarray(np.broadcast_to(sparse, (*sparse.shape[:2], 3)).astype(np.uint8))
-    scale = min(size[0] / picture.width, size[1] / picture.height)
-    fitted = picture.resize((max(1, round(picture.width * scale)), max(1, round(picture.height * scale))))
-    return ImageOps.pad(fitted, size)
+    scale = min(size[0] / pixels.shape[1], size[1] / pixels.shape[0])
+    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
+    # Sixteen pixels for each are as good as all of them, and far quicker.
+    fitted = shrink(cv2.resize(pixels, (2 * width, 2 * height)), (width, height)) >> (8 * pixels.itemsize - 8)
+    return ImageOps.pad(Image.fromarray(fitted.astype(np.uint8)).convert("RGB"), size)
 
 
 def _jpeg_of_length(picture: Image.Image, length: int) -> bytes:

@@ -22,6 +22,8 @@ _UNSEEN = 1 / 512
 """A smaller log gain changes no 8-bit value."""
 _CLEAN_EDGES = 0.5
 """With this much agreement along the edges, the shade is not dappled."""
+_LEAST_CONFIDENCE = 0.28
+"""Below this, what was voted for is as often a dark thing as a shadow."""
 _FACE_SHARE = 0.85
 """A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
 
@@ -62,6 +64,8 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     if guess is not None and scene.facts["is_portrait"] > 0.5:
         return window, _face(guess, matte) if certain else None
     voted = surfaces.relight(image, matte, guess, settings) if certain else None
+    if voted and _confidence(scene, voted) < _LEAST_CONFIDENCE:
+        voted = None
     if voted and voted.evidence > _CLEAN_EDGES:
         return window, voted
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
