@@ -19,7 +19,7 @@ _SURE = 0.9
 _LEAST_SURE_PIXELS = 12
 _FAINTEST = 0.04
 """A share of the light that is too small to be part of a shadow."""
-_STEEP = 0.15
+_STEEP = 0.06
 """The least rise of the matte over three pixels at an edge."""
 
 

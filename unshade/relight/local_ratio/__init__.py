@@ -64,10 +64,10 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     if guess is not None and scene.facts["is_portrait"] > 0.5:
         return window, _face(guess, matte) if certain else None
     voted = surfaces.relight(image, matte, guess, settings) if certain else None
-    if voted and _confidence(scene, voted) < _LEAST_CONFIDENCE:
-        voted = None
     if voted and voted.evidence > _CLEAN_EDGES:
         return window, voted
+    if voted and _confidence(scene, voted) < _LEAST_CONFIDENCE:
+        voted = None
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
     flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.veil)
     return window, voted if flecked is None else relit._replace(flecked=flecked)
