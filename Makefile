@@ -22,7 +22,7 @@ lint: .venv/installed
 
 test: lint
 	$(BIN)/python -m deploy.install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 cluster: .venv/installed
 	$(BIN)/python -m deploy.cluster
