@@ -115,7 +115,7 @@ def row(path: Path, megapixels: float, preset: str) -> str:
 
 
 def main() -> None:
-    every = ["jpg:12", "jpg:24", "jpg:120", "png:12", "tif:12", "tif:120", "webp:12", "avif:12", "heic:12"]
+    every = ["jpg:12", "jpg:24", "jpg:120", "png:12", "tif:12", "webp:12", "avif:12", "heic:12"]
     parser = argparse.ArgumentParser(description="Time and memory of reading and writing each format.")
     parser.add_argument("cases", nargs="*", default=every, metavar="EXTENSION:MEGAPIXELS")
     parser.add_argument("--preset", default="default")
