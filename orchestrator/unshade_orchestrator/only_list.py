@@ -14,6 +14,7 @@ from unshade_orchestrator.tables import from_cell
 from unshade_storage.objects import RefusedError, Store, open_source
 
 _HEADINGS = {"path", "paths", "file", "files", "filename", "file name", "name", "photo", "photos", "key"}
+_MOST_TITLES = 10
 
 
 def read(where: str, source: Store) -> list[str]:
@@ -45,19 +46,19 @@ def _bytes(where: str) -> bytes:
 
 
 def _cells(text: str) -> list[str]:
-    """Without a heading each line is one cell, since a comma may be part of a name."""
-    text = text.lstrip("\r\n")
-    lines = re.split(r"\r\n|\r|\n", text)
-    if format_by_name(lines[0].rstrip(' ",;\t')):
-        return lines
-    for delimiter in ",;\t":
-        headings = [cell.strip().lower() for cell in next(csv.reader(lines[:1], delimiter=delimiter), [])]
-        if named := [index for index, heading in enumerate(headings) if heading in _HEADINGS]:
-            column = headings.index("path") if "path" in headings else named[0]
-            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))[1:]
-            if len(headings) > 1:
-                return [row[column] for row in rows if len(row) > column]
-            return [delimiter.join(row) for row in rows]
+    """Without a heading each line is one cell, since a comma may be part of a name. Titles may precede a heading."""
+    lines = re.split(r"\r\n|\r|\n", text := text.lstrip("\r\n"))
+    for titles, line in enumerate(lines[:_MOST_TITLES]):
+        if format_by_name(line.rstrip(' ",;\t')):
+            break
+        for delimiter in ",;\t":
+            headings = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=delimiter), [])]
+            if named := [index for index, heading in enumerate(headings) if heading in _HEADINGS]:
+                column = headings.index("path") if "path" in headings else named[0]
+                rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))[titles + 1 :]
+                if len(headings) > 1:
+                    return [row[column] for row in rows if len(row) > column]
+                return [delimiter.join(row) for row in rows]
     return lines
 
 

@@ -37,6 +37,7 @@ def read(tmp_path):
         "state;path\r\nfailed;a, b.jpg\r\n;\r\nfailed;sub/é.jpg\r\n",
         'path,error\n"a, b.jpg","two\nlines"\nsub/é.jpg,\n',
         "file\tnote\na, b.jpg\tdark\nsub/é.jpg\t\n",
+        "sep=;\nTo redo\n\npath;state\na, b.jpg;done\nsub/é.jpg;done\n",
     ],
 )
 def test_a_list_from_windows_or_a_spreadsheet_reads_as_a_clean_one(read, text, encoding):

@@ -44,7 +44,7 @@ def test_a_region_that_no_lit_surface_explains_is_left_alone():
     image = np.where(MASK[..., None], surface(colour=(60, 50, 40)), patchwork)
     result = relight(image)
     assert np.array_equal(result.image, image)
-    assert result.confidence < 0.2
+    assert result.confidence < 0.4
 
 
 def test_a_mask_over_something_brighter_changes_nothing():

@@ -24,6 +24,8 @@ _CLEAN_EDGES = 0.5
 """With this much agreement along the edges, the shade is not dappled."""
 _LEAST_CONFIDENCE = 0.28
 """Below this, what was voted for is as often a dark thing as a shadow."""
+_SHADOW_LEFT = 0.35
+"""The confidence in a photo whose shadow stays, which ranks it after the doubtful changes."""
 _FACE_SHARE = 0.85
 """A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
 
@@ -95,5 +97,5 @@ def _confidence(scene: Scene, relit: Relit) -> float:
 
 
 def _confidence_in_leaving(scene: Scene) -> float:
-    """Leaving a photo alone is right as far as it has no shadow."""
-    return 1 - float(scene.facts.get("has_shadow", scene.mask.any()))
+    """Leaving a photo alone is right as far as it has no shadow, and never as bad as making it worse."""
+    return 1 - (1 - _SHADOW_LEFT) * float(scene.facts.get("has_shadow", scene.mask.any()))
