@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array
+from unshade.fields import local_range
 
 Figures = dict[str, float]
 PairKind = Literal["caster-removed", "light-blocked"]
@@ -145,7 +146,7 @@ def _darkened(before: Array, wanted: Array) -> Array:
 
 def _outline_and_texture(before: Array, after: Array, wanted: Array, shadow: Array) -> Figures:
     """From lightness: the share of the shadow's outline that remains, and of the fine texture in the light."""
-    rim = cv2.morphologyEx(shadow.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((9, 9), np.uint8)) > 0
+    rim = local_range(shadow.astype(np.uint8), 9) > 0
     clear = ~(shadow | rim)
 
     def steepness(lightness: Array) -> float:

@@ -18,6 +18,7 @@ from unshade.canvas import Canvas
 from unshade.despecular.retinex import luminance_image
 from unshade.detect.boundaries import machines
 from unshade.detect.boundaries.sides import SHADOW_LIT, SHADOW_OTHER, SHADOW_SHADOW, Sides, segment
+from unshade.fields import local_range
 from unshade.regions import Regions
 from unshade.scene import Scene
 from unshade.settings.bhattacharyya import RegionFill
@@ -113,7 +114,7 @@ def _cut(labels: Array, states: Array) -> tuple[Regions, Array]:
 
 def _absorb_slivers(pieces: Array, states: Array, is_cut: Array) -> Array:
     """A mask's edge misses a region's by a few pixels. Hand those to the surface behind them, on their own side."""
-    inner = cv2.morphologyEx(pieces.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((SLIVER, SLIVER), np.uint8)) == 0
+    inner = local_range(pieces.astype(np.float32), SLIVER) == 0
     sliver = (is_cut & (np.bincount(pieces[inner], minlength=len(is_cut)) == 0))[pieces]
     for state in (LIT, SHADED):
         surface = (states == state) & ~sliver

@@ -5,6 +5,7 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.despecular.glare.fields import weakest
+from unshade.fields import local_range
 
 _OUTLINE = 0.2
 """The chance at which a highlight ends."""
@@ -35,7 +36,7 @@ def _hard_edged(image: Array, patches: Array) -> Array:
     """Paint, labels and markers end abruptly. Glare mostly fades out."""
     square, inside = np.ones((3, 3), np.uint8), (patches > 0).astype(np.uint8)
     rims = inside > cv2.erode(inside, square)
-    steps = cv2.morphologyEx(weakest(image), cv2.MORPH_GRADIENT, square)[rims]
+    steps = local_range(weakest(image), 3)[rims]
     total, length = (np.bincount(patches[rims], weights, patches.max() + 1) for weights in (steps, None))
     return np.asarray((total > _HARD_STEP * length)[patches])
 
@@ -44,7 +45,7 @@ def _on_flat_colour(image: Array) -> Array:
     """Where a drawing's or a slide's even colour lies. With no shading there is no shape, and so no glare."""
     red, green, blue = (plane.astype(np.int16) for plane in cv2.split(image[::2, ::2] >> 4))
     colours = red << 8 | green << 4 | blue
-    ripple = cv2.transform(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)), np.ones((1, 3)))
+    ripple = cv2.transform(local_range(image, 3), np.ones((1, 3)))
     # Black and white are even wherever a photo is clipped.
     even = (ripple[::2, ::2] == 0) & (red + green + blue > 9) & (colours != 0xFFF)
     grounds = np.bincount(colours[even], minlength=0x1000) > _LEAST_GROUND * colours.size
