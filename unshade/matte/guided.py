@@ -44,7 +44,7 @@ def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
     if not band.any():
         return outline
     weights = np.where(band, np.float32(firmness), np.float32(np.inf))
-    return solve(image, outline, weights, epsilon=1e-4, guess=outline, tolerance=0.02)
+    return solve(image, outline, weights, epsilon=1e-4, guess=outline, tolerance=0.008)
 
 
 def _guessed_outline(scene: Scene) -> Array:

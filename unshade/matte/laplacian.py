@@ -9,86 +9,73 @@ keeps L·1 = 0 exact, which lets float32 do.
 import numpy as np
 
 from unshade.arrays import Array, kernel
-from unshade.matte.tiles import HALO, ROWS, SIDE
+from unshade.matte.tiles import HALO, INSIDE, ROWS, SIDE
 
 LINKS = 12
 """A pixel's links to those after it in its 5×5 neighbourhood. The one (dy, dx) away is number 5·dy + dx − 1."""
 _CHUNK = 128
 """Windows worked on side by side, so that the loops are vectorised and stay in the first cache."""
+_PLANE = 9 * _CHUNK
 
 
-@kernel
 def link_weights(colours: Array, centres: Array, epsilon: float) -> Array:
     """LINKS×(HALO + SIDE)×length, for a 3×ROWS×length strip of colours from 0 to 1."""
-    length = centres.shape[1]
-    links = np.zeros((LINKS, HALO + SIDE, length), np.float32)
-    basis, work = np.zeros((3, 12, _CHUNK)), np.empty(_CHUNK)
-    for left in range(0, length - 2, _CHUNK):
-        count = min(_CHUNK, length - 2 - left)
-        for top in range(ROWS - 2):
-            _centre(colours, np.uint64(top), np.uint64(left), count, basis, work)
-            _orthonormalise(basis, epsilon, work)
-            _add_links(basis, centres[top + 1, left + 1 :], top, np.uint64(left), count, work, links)
+    links = np.zeros((LINKS, HALO + SIDE, centres.shape[1]), np.float32)
+    _link_windows(colours, centres, epsilon, np.zeros(3 * _PLANE, np.float32), links)
     return links
 
 
 @kernel
-def _centre(colours: Array, top: np.uint64, left: np.uint64, count: int, basis: Array, mean: Array) -> None:
-    """Fill the first nine rows of each channel's basis with the windows' colours less their mean."""
-    for channel in range(3):
-        mean[:] = 0
-        for pixel in range(9):
-            row, start = top + np.uint64(pixel // 3), left + np.uint64(pixel % 3)
-            for i in range(count):
-                basis[channel, pixel, i] = colours[channel, row, start + np.uint64(i)]
-                mean[i] += basis[channel, pixel, i] * (1 / 9)
-        for pixel in range(9):
-            for i in range(count):
-                basis[channel, pixel, i] -= mean[i]
+def _link_windows(colours: Array, centres: Array, epsilon: float, basis: Array, links: Array) -> None:
+    """`basis` is 3×9×_CHUNK. It is flat so that the compiler knows its strides."""
+    for left in range(0, centres.shape[1] - 2, _CHUNK):
+        count = min(_CHUNK, centres.shape[1] - 2 - left)
+        for top in range(ROWS - 2):
+            for index in range(27):
+                channel, row, start = index // 9, top + index % 9 // 3, left + index % 3
+                for i in range(count):
+                    basis[np.uint64(index * _CHUNK + i)] = colours[channel, row, np.uint64(start + i)]
+            _whiten(basis, epsilon)
+            _add_links(basis, centres, top, left, count, links)
 
 
 @kernel
-def _orthonormalise(basis: Array, epsilon: float, overlap: Array) -> None:
-    """Gram-Schmidt on C stacked over √ε·I, which leaves U in the first nine rows."""
-    for channel in range(3):
-        vector = basis[channel]
-        vector[9:] = 0
-        vector[9 + channel] = np.sqrt(epsilon)
-        for earlier in basis[:channel]:
-            _dot(vector, earlier, overlap)
-            for row in range(12):
-                for i in range(_CHUNK):
-                    vector[row, i] -= overlap[i] * earlier[row, i]
-        _dot(vector, vector, overlap)
-        for i in range(_CHUNK):
-            overlap[i] = 1 / np.sqrt(overlap[i])
-        for row in range(12):
-            for i in range(_CHUNK):
-                vector[row, i] *= overlap[i]
-
-
-@kernel
-def _dot(first: Array, second: Array, result: Array) -> None:
+def _whiten(basis: Array, epsilon: float) -> None:
+    """Turn the windows' colours into U = C·R⁻¹, where RᵀR = CᵀC + ε. Finding R takes double precision."""
     for i in range(_CHUNK):
-        total = 0.0
-        for row in range(12):
-            total += first[row, i] * second[row, i]
-        result[i] = total
+        red = green = blue = rr = rg = rb = gg = gb = bb = 0.0
+        for pixel in range(9):
+            at = pixel * _CHUNK + i
+            r, g, b = np.float64(basis[at]), np.float64(basis[at + _PLANE]), np.float64(basis[at + 2 * _PLANE])
+            red, green, blue = red + r, green + g, blue + b
+            rr, rg, rb, gg, gb, bb = rr + r * r, rg + r * g, rb + r * b, gg + g * g, gb + g * b, bb + b * b
+        red, green, blue = red / 9, green / 9, blue / 9
+        per_red = 1 / np.sqrt(rr - 9 * red * red + epsilon)
+        rg, rb = (rg - 9 * red * green) * per_red, (rb - 9 * red * blue) * per_red
+        per_green = 1 / np.sqrt(gg - 9 * green * green + epsilon - rg * rg)
+        gb = (gb - 9 * green * blue - rg * rb) * per_green
+        per_blue = 1 / np.sqrt(bb - 9 * blue * blue + epsilon - rb * rb - gb * gb)
+        for pixel in range(9):
+            at = pixel * _CHUNK + i
+            r = (basis[at] - red) * per_red
+            g = (basis[at + _PLANE] - green - rg * r) * per_green
+            b = (basis[at + 2 * _PLANE] - blue - rb * r - gb * g) * per_blue
+            basis[at], basis[at + _PLANE], basis[at + 2 * _PLANE] = r, g, b
 
 
 @kernel
-def _add_links(basis: Array, centres: Array, top: int, left: np.uint64, count: int, work: Array, links: Array) -> None:
+def _add_links(basis: Array, centres: Array, top: int, left: int, count: int, links: Array) -> None:
     """Add the windows' weights to the links that start above the lower halo. `centres` is 0 where one overhangs."""
     for first in range(min(9, 3 * (HALO + SIDE - top))):
-        row, start = top + first // 3, left + np.uint64(first % 3)
+        row, start = top + first // 3, left + first % 3
         for second in range(first + 1, 9):
-            link = 5 * (second // 3 - first // 3) + second % 3 - first % 3 - 1
-            work[:] = 1 / 9
-            for channel in range(3):
-                for i in range(_CHUNK):
-                    work[i] += basis[channel, first, i] * basis[channel, second, i]
+            link = np.uint64(5 * (second // 3 - first // 3) + second % 3 - first % 3 - 1)
             for i in range(count):
-                links[link, row, start + np.uint64(i)] += np.float32(work[i]) * centres[i]
+                weight = np.float32(1 / 9)
+                for channel in range(3):
+                    at = channel * _PLANE + i
+                    weight += basis[np.uint64(at + first * _CHUNK)] * basis[np.uint64(at + second * _CHUNK)]
+                links[link, row, np.uint64(start + i)] += weight * centres[top + 1, np.uint64(left + 1 + i)]
 
 
 @kernel
@@ -117,13 +104,11 @@ def multiply(links: Array, weight: Array, matte: Array, product: Array) -> None:
                 product[row, i + 2] = total
 
 
-@kernel
 def diagonal(links: Array) -> Array:
     """The diagonal of L, as a strip."""
     totals = np.zeros((ROWS, links.shape[2]), np.float32)
-    for row in range(HALO, HALO + SIDE):
-        for link in range(LINKS):
-            dy, shift = divmod(link + 3, 5)
-            for i in range(links.shape[2] - 4):
-                totals[row, i + 2] += links[link, row, i + 2] + links[link, row - dy, np.uint64(i + 4 - shift)]
+    for link, weights in enumerate(links):
+        dy, shift = divmod(link + 3, 5)
+        totals[INSIDE, 2:-2] += weights[HALO:, 2:-2]
+        totals[INSIDE, 2:-2] += weights[HALO - dy : HALO + SIDE - dy, 4 - shift : links.shape[2] - shift]
     return totals

@@ -13,13 +13,13 @@ _COARSE_SHARE = 2.5
 
 
 class Preconditioner:
-    def __init__(self, tiles: Tiles, colours: Array, free: Array, diagonal: Array, pull: Array, epsilon: float) -> None:
-        """All are strips: `free` is 1 at unknown pixels, and `pull` is how firmly the constraints hold each."""
+    def __init__(self, tiles: Tiles, colours: Array, free: Array, scale: Array, pull: Array, epsilon: float) -> None:
+        """All are strips: `free` is 1 at unknown pixels, `scale` 1 / diagonal, and `pull` how firmly each is held."""
         places = multigrid.corners(*tiles.places.T)
         numbers = multigrid.number_nodes(places, (tiles.grid[0] + 1, tiles.grid[1] + 1))
         self._corners, self._nodes = numbers[places], int(numbers.max()) + 1
         self._features = np.concatenate([colours * free, free[None]])
-        self._scale = free / np.maximum(diagonal, np.float32(1e-3))
+        self._scale = scale
         moments, held = _moments(self._features, pull, self._corners, self._nodes)
         moments *= _RAMP_COST / SIDE**2 / _COARSE_SHARE
         held /= _COARSE_SHARE

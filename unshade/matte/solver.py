@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
+import cv2
 import numpy as np
 
 from unshade.arrays import Array, kernel
@@ -12,6 +14,8 @@ from unshade.matte.tiles import HALO, INSIDE, SIDE, Tiles
 
 Operator = Callable[[Array, Array], None]
 """Writes its product with the first strip into the second."""
+_FIRM = 0.02
+"""Where every pixel is held this firmly, none depends on those far away, and the diagonal is preconditioner enough."""
 
 
 def solve(
@@ -35,21 +39,25 @@ def solve(
     if min(matte.shape) < 3 or not unknown.any() or not weight.any():
         return np.clip(matte, 0, 1)
     tiles = Tiles(unknown)
-    free, soft, strip = tiles.pack(unknown), tiles.pack(weight), tiles.pack(matte)
+    free, soft, strip = tiles.pack(unknown.view(np.uint8)), tiles.pack(weight), tiles.pack(matte)
     soft[free == 0] = 0
-    colours = np.stack([tiles.pack(image[..., channel]) for channel in range(3)]) / np.float32(255)
+    colours = np.stack([tiles.pack(plane) for plane in cv2.split(image)]) / np.float32(255)
     links = laplacian.link_weights(colours, tiles.centres, epsilon)
 
     def multiply(direction: Array, product: Array) -> None:
         tiles.share_halo(direction)
         laplacian.multiply(links, soft, direction, product)
 
-    product, pull = np.zeros_like(strip), np.zeros_like(strip)
+    scale = free / np.maximum(laplacian.diagonal(links) + soft, np.float32(1e-3))
+    invert: Operator = partial(np.multiply, scale)
+    if weight.min() < _FIRM:
+        pull = np.zeros_like(strip)
+        laplacian.multiply(links, soft, free, pull)
+        invert = Preconditioner(tiles, colours, free, scale, np.maximum(pull, 0), epsilon).apply
+    product = np.zeros_like(strip)
     laplacian.multiply(links, soft, strip, product)
-    laplacian.multiply(links, soft, free, pull)
-    inverse = Preconditioner(tiles, colours, free, laplacian.diagonal(links) + soft, np.maximum(pull, 0), epsilon)
     residual = soft * tiles.pack(target) - product
-    _descend(multiply, inverse.apply, strip, residual, tolerance * np.count_nonzero(unknown), most_steps)
+    _descend(multiply, invert, strip, residual, tolerance * np.count_nonzero(unknown), most_steps)
     tiles.unpack(np.clip(strip, 0, 1), matte)
     return matte
 

@@ -36,7 +36,9 @@ class Tiles:
 
     def pack(self, plane: Array) -> Array:
         """The ROWS×length float32 strip of an h×w plane; 0 outside the photo."""
-        return _pack(plane, self.places)
+        strip = np.zeros((ROWS, self.length), np.float32)
+        _pack(plane, self.places, strip)
+        return strip
 
     def unpack(self, strip: Array, plane: Array) -> None:
         """Write a strip back into its h×w plane."""
@@ -48,15 +50,13 @@ class Tiles:
 
 
 @kernel
-def _pack(plane: Array, places: Array) -> Array:
-    strip = np.zeros((ROWS, SIDE * (len(places) + 2)), np.float32)
+def _pack(plane: Array, places: Array, strip: Array) -> None:
     for row in range(ROWS):
         for tile in range(len(places)):
             y, left = np.uint64(SIDE * places[tile, 0] + row - HALO), SIDE * places[tile, 1]
             if y < plane.shape[0]:
                 for x in range(min(SIDE, plane.shape[1] - left)):
                     strip[row, SIDE * (tile + 1) + x] = plane[y, np.uint64(left + x)]
-    return strip
 
 
 @kernel
