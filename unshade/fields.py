@@ -34,6 +34,12 @@ def grow(mask: Array, radius: int) -> Array:
     return cv2.dilate(mask.view(np.uint8), square(2 * radius + 1)).view(bool)
 
 
+def box_around(mask: Array, margin: int) -> tuple[slice, slice]:
+    """The rows and columns that hold the mask and a margin around it."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return np.s_[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin]
+
+
 def pieces(mask: Array, connectivity: int = 8) -> tuple[int, Array]:
     """How many labels there are, and each pixel's: 0 outside the mask, and one for each connected piece of it."""
     return cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)

@@ -20,7 +20,8 @@ from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
 from unshade.recipe import STAGES, Recipe
-from unshade.scene import Scene, shrink
+from unshade.scaling import shrink
+from unshade.scene import Scene
 from unshade.settings.base import Method
 
 SMALLEST_SIDE = 16

@@ -10,6 +10,7 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.canvas import Canvas
+from unshade.scaling import shrink
 
 
 @dataclass
@@ -78,14 +79,6 @@ class Scene:
 
     def _arrays(self) -> dict[str, Array]:
         return {each.name: value for each in fields(self) if isinstance(value := getattr(self, each.name), np.ndarray)}
-
-
-def shrink(image: Array, size: tuple[int, int]) -> Array:
-    """Average `image` down to `size` (width, height)."""
-    # OpenCV halves far faster than it averages by a fraction. An odd side would shift the picture.
-    while all(side % 2 == 0 and side >= 2 * goal for side, goal in zip(image.shape[1::-1], size, strict=True)):
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def _fill_from_nearest(image: Array, valid: Array) -> Array:

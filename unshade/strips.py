@@ -7,7 +7,7 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.scene import shrink
+from unshade.scaling import shrink
 
 STRIP_PIXELS = 1 << 17
 

@@ -10,7 +10,7 @@ from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
 from unshade.despecular.glare.lift import lift_repair
 from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
-from unshade.scene import shrink
+from unshade.scaling import shrink
 
 RED, BLUE = (180, 30, 30), (30, 40, 170)
 

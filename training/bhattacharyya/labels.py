@@ -19,7 +19,8 @@ from unshade.canvas import Canvas
 from unshade.despecular.retinex import is_grey
 from unshade.detect.boundaries.sides import REST, SHADOW_LIT, SHADOW_OTHER, SHADOW_SHADOW, Sides, segment
 from unshade.recipe import Recipe
-from unshade.scene import Scene, shrink
+from unshade.scaling import shrink
+from unshade.scene import Scene
 
 LIKE_BRIGHTNESS = 0.45
 LIKE_COLOUR = 0.15

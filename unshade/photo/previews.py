@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from unshade.photo.metadata import reading_exif
 from unshade.photo.page import Page
-from unshade.scene import shrink
+from unshade.scaling import shrink
 
 _LONGEST_SIDE = 2048
 _JPEG_START = re.compile(rb"\xff\xd8\xff")

@@ -15,7 +15,7 @@ from unshade.photo.base import Photo, check_size
 from unshade.photo.metadata import without_thumbnails
 from unshade.photo.page import Page
 from unshade.photo.tiff_tags import write_new as write_new
-from unshade.scene import shrink
+from unshade.scaling import shrink
 
 _XMP, _PHOTOSHOP, _PHOTOSHOP_LAYERS = 700, 34377, 37724
 # GDAL's own mark on a cloud-optimised file that was edited in place.
@@ -120,7 +120,7 @@ class Tiff(Photo):
             )
             self._replace_pixels(overview, page.samples[rows[:, None], columns])
         else:
-            self._replace_pixels(overview, np.atleast_3d(shrink(page.samples, size)))
+            self._replace_pixels(overview, np.dstack([shrink(band, size) for band in np.moveaxis(page.samples, 2, 0)]))
 
     def _renew_previews(self, picture: TiffPage, page: Page) -> None:
         for tag in picture.tags.values():

@@ -7,6 +7,9 @@ from unshade.arrays import Array, kernel
 from unshade.despecular.glare.fields import weakest
 
 _RAYS = 16
+_DOWNS, _RIGHTS = (wave(np.arange(_RAYS) * (2 * np.pi / _RAYS)) for wave in (np.sin, np.cos))
+_TRUSTED = 0.25
+"""The most doubt in a pixel that others are filled from."""
 _LIKENESS = 30.0
 """The distance in levels at which a colour stops counting as the same material."""
 
@@ -16,7 +19,8 @@ def fill_burnt(image: Array, specular: Array, found: Array) -> Array:
     surface = np.maximum(image - specular, 0)
     doubt = _doubt(image, specular, found)
     if doubt.any():
-        fill = _gather(surface, cv2.blur(surface, (3, 3)), doubt)
+        fill = surface.copy()
+        _gather(surface, cv2.blur(surface, (3, 3)), doubt, np.argwhere(doubt > _TRUSTED), fill)
         surface += doubt[..., None] * (cv2.blur(fill, (3, 3)) - surface)
     return cv2.min(cv2.convertScaleAbs(surface), image)
 
@@ -31,15 +35,13 @@ def _doubt(image: Array, specular: Array, found: Array) -> Array:
 
 
 @kernel
-def _gather(surface: Array, guess: Array, doubt: Array) -> Array:
+def _gather(surface: Array, guess: Array, doubt: Array, doubted: Array, fill: Array) -> None:
     """Give each doubted pixel a mean of the first trusted one on every ray, favouring those near and like `guess`."""
-    fill = surface.copy()
-    turns = np.arange(_RAYS) * (2 * np.pi / _RAYS)
-    downs, rights = np.sin(turns), np.cos(turns)
-    for row, column in zip(*np.nonzero(doubt > 0.25)):  # noqa: B905
+    for index in range(len(doubted)):
+        row, column = doubted[index, 0], doubted[index, 1]
         total, red, green, blue = 0.0, 0.0, 0.0, 0.0
         for ray in range(_RAYS):
-            y, x, distance = _first_trusted(doubt, row, column, downs[ray], rights[ray])
+            y, x, distance = _first_trusted(doubt, row, column, _DOWNS[ray], _RIGHTS[ray])
             if distance:
                 unlike = 0.0
                 for channel in range(3):
@@ -50,8 +52,7 @@ def _gather(surface: Array, guess: Array, doubt: Array) -> Array:
                 green += weight * surface[y, x, 1]
                 blue += weight * surface[y, x, 2]
         if total:
-            fill[row, column] = red / total, green / total, blue / total
-    return fill
+            fill[row, column, 0], fill[row, column, 1], fill[row, column, 2] = red / total, green / total, blue / total
 
 
 @kernel
@@ -62,6 +63,6 @@ def _first_trusted(doubt: Array, row: int, column: int, down: float, right: floa
         y, x = round(row + down * distance), round(column + right * distance)
         if not (0 <= y < doubt.shape[0] and 0 <= x < doubt.shape[1]):
             return 0, 0, 0
-        if doubt[y, x] <= 0.25:
+        if doubt[y, x] <= _TRUSTED:
             return y, x, distance
         distance += 1 + distance // 8

@@ -10,7 +10,7 @@ import numpy as np
 
 from unshade.arrays import Array, kernel
 from unshade.canvas import Canvas
-from unshade.scene import shrink
+from unshade.scaling import cell_spans, cells_around, shrink
 
 _TEXTURE = 12 / 255
 """Under glare weaker than this, fine detail is taken for the surface's own."""
@@ -23,9 +23,8 @@ def lift_repair(canvas: Canvas, before: Array, after: Array, strength: float) ->
     changed = cv2.transform(cv2.absdiff(before, after), np.ones((1, 3))) > 0
     if not changed.any():
         return False
-    # A full-size pixel lies between four small ones. A cell is named by the top left of these.
-    cells = cv2.dilate(changed.astype(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
-    rows, columns = (_grid(full, small) for full, small in zip(canvas.pixels.shape[:2], cells.shape, strict=True))
+    cells = np.argwhere(cells_around(changed.view(np.uint8)))
+    rows, columns = map(cell_spans, canvas.pixels.shape, changed.shape)
     fields = np.dstack(_in_canvas_values(canvas, before, after))
     top = float(np.iinfo(canvas.pixels.dtype).max)
     _repair(canvas.pixels, canvas.valid, fields, cells, *rows, *columns, top, float(strength))
@@ -55,13 +54,6 @@ def _in_other_space(canvas: Canvas, before: Array, after: Array) -> tuple[Array,
     return own, (own * np.minimum(kept, 1) ** (1 / canvas.gamma)).astype(np.float32)
 
 
-def _grid(full: int, small: int) -> tuple[Array, Array]:
-    """Along one axis: the first full-size pixel of each cell, and each full-size pixel's way across its cell."""
-    places = ((np.arange(full) + 0.5) * small / full - 0.5).clip(0, small - 1)
-    cell = places.astype(np.int64)
-    return np.searchsorted(cell, np.arange(small + 1)), (places - cell).astype(np.float32)
-
-
 @kernel
 def _repair(
     pixels: Array,
@@ -76,8 +68,9 @@ def _repair(
     strength: float,
 ) -> None:
     here = np.empty(fields.shape[2], np.float32)
-    for row, column in zip(*np.nonzero(cells)):  # noqa: B905
-        below, beside = min(row + 1, cells.shape[0] - 1), min(column + 1, cells.shape[1] - 1)
+    for cell in range(len(cells)):
+        row, column = cells[cell, 0], cells[cell, 1]
+        below, beside = min(row + 1, fields.shape[0] - 1), min(column + 1, fields.shape[1] - 1)
         for y in range(tops[row], tops[row + 1]):
             for x in range(lefts[column], lefts[column + 1]):
                 if valid is not None and not valid[y, x]:

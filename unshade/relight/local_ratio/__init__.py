@@ -10,7 +10,7 @@ import numpy as np
 from unshade import lift
 from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.fields import grow, ramp, scaled
+from unshade.fields import box_around, ramp, scaled
 from unshade.relight.local_ratio import dapples, pages, surfaces
 from unshade.relight.local_ratio.relit import Relit
 from unshade.scene import Scene
@@ -58,8 +58,7 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
         return np.s_[:, :], pages.relight(scene.image, scene.maps["guess"], scene.shadow)
     if not scene.matte.any():
         return np.s_[:, :], None
-    x, y, width, height = cv2.boundingRect(grow((scene.matte > 0) | scene.mask, _SURROUNDINGS).view(np.uint8))
-    window = np.s_[y : y + height, x : x + width]
+    window = box_around((scene.matte > 0) | scene.mask, _SURROUNDINGS)
     image, matte = scene.image[window], np.ascontiguousarray(scene.matte[window])
     guess = scene.maps["guess"][window] if "guess" in scene.maps else None
     certain = scene.facts.get("has_shadow", 1) >= settings.certainty

@@ -1,0 +1,161 @@
+"""Keeps a hard shadow's edge as sharp in the gain as it is in the full-size photo.
+
+Enlarging alone would blur the edge over several pixels and leave a light and a dark line. So where the gain has an
+edge, its logarithm is modelled as `offset + slope × log brightness`, as in the guided filter (He, Sun and Tang, 2010),
+and the brightness is read at full size. Averaging it along the edge keeps the surface's texture out of the gain.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array, kernel
+from unshade.fields import box_around, local_range, ramp, square
+from unshade.scaling import cells_around, shrink
+
+_TAPS = 5
+_DARK = 2.0
+"""Added to 8-bit levels before their logarithm, so that black stays finite."""
+_SLOPE, _COSINE, _SINE = 1, 4, 5
+"""Of the model's planes: offset, slope, least and greatest gain, and twice the angle of the edge's normal."""
+_REACH = 8
+"""How far beyond the gain the model looks."""
+_CHUNK = 256
+"""Pixels of a row that are worked on side by side."""
+
+
+class Edges:
+    def __init__(self, pixels: Array, gain: Array, active: Array, veil: float, flecked: Array | None) -> None:
+        """`gain` is h×w, the channels' mean, and 1 unless `active`. The pixels are read now, before any is relit."""
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0].copy()
+        self._grey = grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
+        dark = np.float32(_DARK + 255 * veil)
+        self._logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
+        window = box_around(active, _REACH)
+        brightness = np.log(shrink(self._grey, gain.shape[::-1])[window] + dark)
+        self._model = np.zeros((6, *gain.shape), np.float32)
+        planes = _model(gain[window], brightness, None if flecked is None else flecked[window])
+        for whole, plane in zip(self._model, planes, strict=True):
+            whole[window] = plane
+        self.cells = cells_around((np.abs(self._model[_SLOPE]) > 0.03).view(np.uint8))
+
+    def sharpen(self, factors: Array, row: int, top: int, lefts: Array, across: Array, downs: Array) -> None:
+        """Correct the enlarged gains of one row of cells, which starts at the full-size row `top`."""
+        _sharpen(factors, self._model, self.cells, row, top, lefts, across, downs, self._grey, self._logarithms)
+
+
+def _model(gain: Array, brightness: Array, flecked: Array | None) -> list[Array]:
+    def near(field: Array) -> Array:
+        return cv2.blur(field, (5, 5))
+
+    logs = np.log(gain)
+    around = square(5)
+    least, greatest = cv2.erode(gain, around), cv2.dilate(gain, around)
+    mean = near(brightness)
+    slope = (near(logs * brightness) - near(logs) * mean) / (near(brightness * brightness) - mean * mean + 3e-4)
+    step = local_range(logs, 3)
+    # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
+    sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
+    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.6, 0.8)
+    dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
+    normal = near(dx * dx - dy * dy), near(2 * dx * dy)
+    if flecked is not None:
+        # Flecks of sun have no direction, and all of their brightness is light.
+        flecked = flecked * ramp(greatest, 1.1, 1.4)
+        slope += flecked * (-0.9 - slope)
+        least, greatest = least - flecked * (least - 1), greatest * (1 + 0.3 * flecked)
+        normal = normal[0] * (flecked < 0.5), normal[1] * (flecked < 0.5)
+    return [logs - slope * brightness, slope, least, greatest, *normal]
+
+
+@kernel
+def _sharpen(
+    factors: Array,
+    model: Array,
+    cells: Array,
+    row: int,
+    top: int,
+    lefts: Array,
+    across: Array,
+    downs: Array,
+    grey: Array,
+    logarithms: Array,
+) -> None:
+    """Gather the edges' pixels into chunks, so that the loops over them are long and straight."""
+    height, width = grey.shape
+    columns, below = cells.shape[1], min(row + 1, len(cells) - 1)
+    places, terms = np.empty(3 * _CHUNK, np.uint64), np.empty(9 * _CHUNK, np.float32)
+    count, most_rows = np.int64(0), min(top, height - top - len(downs))
+    for column in range(columns):
+        if not cells[row, column]:
+            continue
+        following, most_columns = min(column + 1, columns - 1), min(lefts[column], width - lefts[column + 1])
+        down, right = _along_edge(model[_COSINE, row, column], model[_SINE, row, column], width / columns)
+        down, right = min(max(down, 0), most_rows), min(max(right, -most_columns), most_columns)
+        near, far = round(down / 2) * width + round(right / 2), down * width + right
+        for x in range(np.uint64(lefts[column]), np.uint64(lefts[column + 1])):
+            places[count], places[_CHUNK + count], places[2 * _CHUNK + count] = x, near, far
+            for part in range(4):
+                upper, lower = model[part, row, column], model[part, below, column]
+                upper += (model[part, row, following] - upper) * across[x]
+                lower += (model[part, below, following] - lower) * across[x]
+                terms[part * _CHUNK + count], terms[(4 + part) * _CHUNK + count] = upper, lower - upper
+            count += 1
+            if count == _CHUNK:
+                _sharpen_chunk(factors, places, terms, count, top, downs, grey, logarithms)
+                count = np.int64(0)
+    _sharpen_chunk(factors, places, terms, count, top, downs, grey, logarithms)
+
+
+@kernel
+def _along_edge(cosine: float, sine: float, length: float) -> tuple[int, int]:
+    """A step down and to the right along the edge, or none if it has no direction."""
+    size = np.sqrt(np.float64(cosine * cosine + sine * sine))
+    if size < 1e-12:
+        return 0, 0
+    level = min(max(0.5 - 0.5 * cosine / size, 0.0), 1.0)
+    return round(length * np.sqrt(1 - level)), round(length * np.sqrt(level)) * (-1 if sine > 0 else 1)
+
+
+@kernel
+def _sharpen_chunk(
+    factors: Array, places: Array, terms: Array, count: np.int64, top: int, downs: Array, grey: Array, logarithms: Array
+) -> None:
+    """`places` holds columns and two steps along the edge. `terms` holds the model, its fall, and a spare row."""
+    levels, one = grey.reshape(grey.size), np.float32(1)
+    wanted = 8 * _CHUNK
+    for y in range(len(downs)):
+        start, down = np.uint64((top + y) * grey.shape[1]), downs[y]
+        for i in range(count):
+            at, near, far = start + places[i], places[_CHUNK + i], places[2 * _CHUNK + i]
+            total = levels[at - far] + levels[at - near] + levels[at] + levels[at + near] + levels[at + far]
+            terms[wanted + i] = logarithms[total]
+        for i in range(count):
+            offset, slope = terms[i] + terms[4 * _CHUNK + i] * down, terms[_CHUNK + i] + terms[5 * _CHUNK + i] * down
+            least = terms[2 * _CHUNK + i] + terms[6 * _CHUNK + i] * down
+            greatest = terms[3 * _CHUNK + i] + terms[7 * _CHUNK + i] * down
+            terms[wanted + i] = min(max(_exp(offset + slope * terms[wanted + i]), least), greatest)
+        if factors.shape[1] == grey.shape[1]:
+            for i in range(count):
+                factors[y, places[i]] = terms[wanted + i]
+            continue
+        for i in range(count):
+            r = np.uint64(3) * places[i]
+            g, b = r + np.uint64(1), r + np.uint64(2)
+            red, green, blue, gain = factors[y, r], factors[y, g], factors[y, b], terms[wanted + i]
+            mean = (red + green + blue) / np.float32(3)
+            # The light's colour is in how the channels' factors differ, which grows with their distance from 1.
+            spread = (gain - one) / (mean - one) if mean > np.float32(1.02) else one
+            factors[y, r], factors[y, g] = gain + (red - mean) * spread, gain + (green - mean) * spread
+            factors[y, b] = gain + (blue - mean) * spread
+
+
+@kernel
+def _exp(power: Any) -> Any:
+    """Right to four digits for any real gain. Unlike the library's, the compiler vectorises it."""
+    x = max(power, np.float32(-8)) / np.float32(32)
+    value = np.float32(1) + x * (np.float32(1) + x * (np.float32(1 / 2) + x * np.float32(1 / 6)))
+    for _ in range(5):
+        value *= value
+    return value

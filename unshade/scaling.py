@@ -1,0 +1,60 @@
+"""Between a photo's full size and a small copy of it."""
+
+import cv2
+import numpy as np
+
+from unshade.arrays import Array, kernel
+
+
+def shrink(image: Array, size: tuple[int, int]) -> Array:
+    """Average `image` (uint8 or uint16, up to 4 channels) down to `size`: width, height. OpenCV takes far longer."""
+    if image.shape[1::-1] == size:
+        return image
+    return cv2.transpose(_shrink_height(cv2.transpose(_shrink_height(image, size[1])), size[0]))
+
+
+def cell_spans(full: int, small: int) -> tuple[Array, Array]:
+    """Along one axis: the first full-size pixel of each cell, and each full-size pixel's way across its cell.
+
+    A cell lies between pixels of the small copy, and is named by the first of them.
+    """
+    places = ((np.arange(full) + 0.5) * small / full - 0.5).clip(0, small - 1)
+    cell = places.astype(np.int64)
+    return np.searchsorted(cell, np.arange(small + 1)), (places - cell).astype(np.float32)
+
+
+def cells_around(small_pixels: Array) -> Array:
+    """Each cell takes the greatest of the four pixels at its corners."""
+    return cv2.dilate(small_pixels, np.ones((2, 2), np.uint8), anchor=(0, 0))
+
+
+def _shrink_height(image: Array, height: int) -> Array:
+    rows = np.ascontiguousarray(image).reshape(len(image), -1)
+    means = np.empty((height, rows.shape[1]), image.dtype)
+    _average_rows(rows, means, np.zeros(rows.shape[1], np.float32))
+    return means.reshape(height, *image.shape[1:])
+
+
+@kernel
+def _average_rows(rows: Array, means: Array, totals: Array) -> None:
+    # Counted in parts that divide both heights, a row is `few` long and a mean `many`.
+    many, few = len(rows), len(means)
+    for mean in range(few):
+        start, end = mean * many, (mean + 1) * many
+        last = (end - 1) // few
+        # Memory delivers several rows at once faster than one after another.
+        for row in range(start // few, last + 1, 4):
+            second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+            a, b = _overlap(row, few, start, end), _overlap(row + 1, few, start, end)
+            c, d = _overlap(row + 2, few, start, end), _overlap(row + 3, few, start, end)
+            for i in range(len(totals)):
+                upper = a * np.float32(rows[row, i]) + b * np.float32(rows[second, i])
+                totals[i] += upper + c * np.float32(rows[third, i]) + d * np.float32(rows[fourth, i])
+        for i in range(len(totals)):
+            means[mean, i], totals[i] = np.int32(totals[i] + np.float32(0.5)), 0
+
+
+@kernel
+def _overlap(row: int, length: int, start: int, end: int) -> np.float32:
+    """The share of the span from `start` to `end` that the row covers."""
+    return np.float32(max(min((row + 1) * length, end) - max(row * length, start), 0) / (end - start))
