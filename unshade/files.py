@@ -87,7 +87,9 @@ def render(
         with timed(scene.timings, "encode"):
             rendered.data = convert.encode(photo, index, page)
         _add_up(rendered, scene)
-        del page  # One page at a time is in memory.
+        del page, scene  # One page at a time is in memory, and none beside the new file.
+    with timed(rendered.timings, "encode"):
+        rendered.data = rendered.data or photo.finish()
     rendered.notes += photo.notes if rendered.data is not None else []
     rendered.notes = list(dict.fromkeys(rendered.notes))
     return rendered

@@ -96,7 +96,7 @@ def rewritten(data, change=halve_top, **options):
             change(page.canvas)
             page.changed = True
         new = convert.encode(photo, index, page)
-    return new, photo.notes
+    return new or photo.finish(), photo.notes
 
 
 def assert_top_is_halved(before, after, tolerance=0.0):

@@ -23,6 +23,7 @@ from tests.photo.samples import (
 )
 from unshade.errors import PhotoError
 from unshade.photo import open_photo
+from unshade.photo.jpeg_codec import Frame
 
 
 def noisy(height=96, width=128):
@@ -180,3 +181,15 @@ def test_12_bit_jpeg_is_refused_by_name():
     data = saved(surface(), "JPEG").replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c")
     with pytest.raises(PhotoError, match="12-bit JPEG is not supported"):
         open_photo(data)
+
+
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("size", [(2301, 2203), (40, 30001)])
+def test_a_large_jpeg_has_the_pixels_that_encoding_it_whole_would_give(size, subsampling):
+    data = saved(Image.fromarray(noisy(*size)), "JPEG", quality=88, subsampling=subsampling)
+    frame = Frame(data)
+    pixels = frame.decode()
+    whole = saved(Image.fromarray(pixels), "JPEG", quality=88, subsampling=subsampling)
+    in_strips = frame.encode(pixels, None, [])
+    assert np.array_equal(simplejpeg.decode_jpeg(in_strips), simplejpeg.decode_jpeg(whole))
+    assert len(in_strips) < 1.001 * len(whole)

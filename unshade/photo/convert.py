@@ -12,12 +12,12 @@ from unshade.photo.page import Page
 
 
 def encode(photo: Photo, index: int, page: Page) -> bytes | None:
-    """Hand a page back, and after the last one get the new file, if there is one, in the format that was asked for."""
+    """Hand a page back. If it is converted, this gives the new file; otherwise `photo.finish` does."""
     if photo.converting:
         return _convert(photo, page)
     if page.changed or photo.options.strip_metadata:
         photo.write(index, page)
-    return photo.finish() if index == photo.pages - 1 else None
+    return None
 
 
 def _convert(photo: Photo, page: Page) -> bytes:

@@ -12,7 +12,7 @@ from unshade.errors import NotAPhotoError, PhotoError
 from unshade.output import OutputOptions
 from unshade.photo import colour, previews
 from unshade.photo.base import LOSSY_QUALITY, Photo, blaming_the_file, check_size
-from unshade.photo.jpeg_codec import Frame, segment
+from unshade.photo.jpeg_codec import Frame, Part, segment
 from unshade.photo.metadata import EXIF_HEADER, Metadata, orientation_only, without_thumbnails
 from unshade.photo.page import Page
 
@@ -44,7 +44,7 @@ class Jpeg(Photo):
         elif any("Thumbnail" not in entry["Attribute"]["MPType"] for entry in self._entries[1:]):
             self.notes.append("an HDR gain map or depth image was dropped")
         self.pages = len(self._frames)
-        self._streams: dict[int, bytes] = {}
+        self._streams: dict[int, list[Part]] = {}
 
     def glimpse(self, longest: int) -> Page:
         with blaming_the_file(self.format):
@@ -54,10 +54,7 @@ class Jpeg(Photo):
         if not self._streams:
             return None
         with blaming_the_file(self.format):
-            streams = [self._streams.get(index) or each.data[: each.length] for index, each in enumerate(self._frames)]
-            if len(streams) > 1:
-                streams[0] = self._with_new_index(streams)
-            return b"".join([*streams, self._kept_trailer()])
+            return b"".join([*(self._views() if self.pages > 1 else self._streams[0]), self._kept_trailer()])
 
     def not_converted(self) -> list[str]:
         extended = any(b"/xmp/extension/" in content[:40] for _, content in self._frames[0].segments)
@@ -83,7 +80,7 @@ class Jpeg(Photo):
         segments = self._segments_for(frame, page)
         if page.changed:
             frame = Frame(frame.encode(page.samples, self.options.quality, self.notes))
-        self._streams[index] = b"".join([b"\xff\xd8", *(segment(*each) for each in segments), frame.bare()])
+        self._streams[index] = [b"\xff\xd8", *(segment(*each) for each in segments), *frame.bare()]
 
     def _segments_for(self, frame: Frame, page: Page) -> list[tuple[int, bytes]]:
         segments = [each for each in frame.segments if self.pages > 1 or not each[1].startswith(_MPF)]
@@ -101,8 +98,11 @@ class Jpeg(Photo):
         """Where the MP index starts. Its offsets count from there."""
         return self.data.index(self._frames[0].header.info["mp"])
 
-    def _with_new_index(self, streams: list[bytes]) -> bytes:
-        """The first stream, with the sizes and offsets of all views brought up to date."""
+    def _views(self) -> list[bytes]:
+        """The streams of all views, with their sizes and offsets brought up to date in the first."""
+        streams = [
+            b"".join(self._streams.get(at) or [each.data[: each.length]]) for at, each in enumerate(self._frames)
+        ]
         old = new = self._frames[0].header.info["mp"]
         order, start = "<" if old.startswith(b"II") else ">", streams[0].index(old)
         at = old.index(struct.pack(f"{order}2L", self._entries[0]["Size"], self._entries[0]["DataOffset"]))
@@ -110,7 +110,7 @@ class Jpeg(Photo):
             offset = sum(map(len, streams[:index])) - start if index else 0
             place = at + 16 * index
             new = new[:place] + struct.pack(f"{order}2L", len(stream), offset) + new[place + 8 :]
-        return streams[0].replace(old, new, 1)
+        return [streams[0].replace(old, new, 1), *streams[1:]]
 
     def _trailer(self) -> bytes:
         """What follows the last picture, unless it is padding."""

@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,6 +14,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from unshade.arrays import Array
 
+Part = bytes | memoryview
+"""Of a stream. The parts are joined once, since a large photo's take time and memory to copy."""
 _SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
 _PILLOW_SAMPLINGS = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0"}
 _OTHER_SAMPLINGS = {(1, 2): "440", (4, 1): "411"}
@@ -21,6 +24,9 @@ _HARMLESS = re.compile(
     r"\b\d\d? extraneous|extraneous bytes before marker 0x(?!d\d)|Invalid SOS param|unknown JFIF|Unknown Adobe color"
 )
 _END = re.compile(rb"\xff\xd9")  # Found three times as fast as by `bytes.find`.
+_STRIP_PIXELS = 1 << 19
+_SIZE = struct.Struct(">HBHH")
+"""How the frame segment starts: its length, the depth, the height and the width."""
 _STANDARD_HUFFMAN_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125])
 
 
@@ -46,12 +52,12 @@ class Frame:
         """The marker and content of each APPn and comment segment."""
         return [(0xFE if name == "COM" else 0xE0 + int(name[3:]), content) for name, content in self.header.applist]
 
-    def bare(self) -> bytes:
+    def bare(self) -> list[Part]:
         """The stream after its start marker, without those segments."""
         head = self.data[2 : self.scan]
         for marker, content in self.segments:
             head = head.replace(segment(marker, content), b"", 1)
-        return head + self.data[self.scan : self.length]
+        return [head, memoryview(self.data)[self.scan : self.length]]
 
     def decode(self, longest: int = 0) -> Array:
         """H×W×C uint8, with inks as amounts of ink. With `longest`, at a fraction of the size that covers it."""
@@ -85,7 +91,12 @@ class Frame:
         while len(tables) > 1 and header.layer[len(tables) - 1][3] == header.layer[len(tables) - 2][3]:
             tables.pop()  # Pillow gives the last table to all further components.
         settings = self._coding() | ({"quality": quality} if quality else {"qtables": tables})
-        return _saved(self._picture(samples), subsampling=_PILLOW_SAMPLINGS.get(sampling, "4:4:4"), **settings)
+        settings["subsampling"] = _PILLOW_SAMPLINGS.get(sampling, "4:4:4")
+        in_one_pass = not settings["optimize"] and not settings["progressive"]
+        if header.mode == "RGB" and in_one_pass and samples.size > 6 * _STRIP_PIXELS:
+            self._room = None
+            return _saved_in_strips(samples, settings)
+        return _saved(self._picture(samples), **settings)
 
     def _without_padding(self) -> bytes:
         """Some cameras fill a buffer with zeros before the end marker. A few of those may be coded data."""
@@ -148,6 +159,23 @@ def _saved(picture: Image.Image, **settings: Any) -> bytes:
             raise
         # Pillow's buffer for two passes is too small for a picture of sheer noise.
         return _saved(picture, **settings | {"optimize": False, "progressive": False})
+    return stream.getvalue()
+
+
+def _saved_in_strips(samples: Array, settings: dict[str, Any]) -> bytes:
+    """Pillow wants four bytes a pixel, but no more than a strip need have them: restart markers join the strips."""
+    height, width = samples.shape[:2]
+    rows = 16 * (_STRIP_PIXELS // (16 * width) + 1)
+    settings["restart_marker_rows"] = rows // (16 if settings["subsampling"] == "4:2:0" else 8)
+    stream, scan = io.BytesIO(), 0
+    for index, top in enumerate(range(0, height, rows)):
+        spread = cv2.cvtColor(samples[top : top + rows], cv2.COLOR_RGB2RGBA)
+        strip = _saved(Image.frombuffer("RGBX", spread.shape[1::-1], spread, "raw", "RGBX", 0, 1), **settings)
+        if not scan:
+            scan = Frame(strip).scan
+            before, _, after = strip[:scan].rpartition(_SIZE.pack(17, 8, rows, width))
+            stream.write(before + _SIZE.pack(17, 8, height, width) + after)
+        stream.write(strip[scan:-1] + bytes([0xD0 + index % 8 if top + rows < height else 0xD9]))
     return stream.getvalue()
 
 
