@@ -5,12 +5,17 @@ import numpy as np
 
 from unshade.arrays import Array, kernel
 
+_BAND = 48
+"""Rows of the small copy that are made at a time, so that their way stays in the cache."""
+
 
 def shrink(image: Array, size: tuple[int, int]) -> Array:
     """Average `image` (uint8 or uint16, up to 4 channels) down to `size`: width, height. OpenCV takes far longer."""
     if image.shape[1::-1] == size:
         return image
-    return cv2.transpose(_shrink_height(cv2.transpose(_shrink_height(image, size[1])), size[0]))
+    rows, (width, height) = np.ascontiguousarray(image), size
+    bands = (_averaged(rows, height, top, min(top + _BAND, height)) for top in range(0, height, _BAND))
+    return np.concatenate([cv2.transpose(_averaged(cv2.transpose(band), width, 0, width)) for band in bands])
 
 
 def cell_spans(full: int, small: int) -> tuple[Array, Array]:
@@ -28,19 +33,20 @@ def cells_around(small_pixels: Array) -> Array:
     return cv2.dilate(small_pixels, np.ones((2, 2), np.uint8), anchor=(0, 0))
 
 
-def _shrink_height(image: Array, height: int) -> Array:
-    rows = np.ascontiguousarray(image).reshape(len(image), -1)
-    means = np.empty((height, rows.shape[1]), image.dtype)
-    _average_rows(rows, means, np.zeros(rows.shape[1], np.float32))
-    return means.reshape(height, *image.shape[1:])
+def _averaged(image: Array, height: int, top: int, bottom: int) -> Array:
+    """The rows `top` to `bottom` of `image` as it is when averaged down to `height`."""
+    rows = image.reshape(len(image), -1)
+    means = np.empty((bottom - top, rows.shape[1]), image.dtype)
+    _average_rows(rows, height, top, means, np.zeros(rows.shape[1], np.float32))
+    return means.reshape(-1, *image.shape[1:])
 
 
 @kernel
-def _average_rows(rows: Array, means: Array, totals: Array) -> None:
+def _average_rows(rows: Array, few: int, top: int, means: Array, totals: Array) -> None:
     # Counted in parts that divide both heights, a row is `few` long and a mean `many`.
-    many, few = len(rows), len(means)
-    for mean in range(few):
-        start, end = mean * many, (mean + 1) * many
+    many = len(rows)
+    for mean in range(len(means)):
+        start, end = (top + mean) * many, (top + mean + 1) * many
         last = (end - 1) // few
         # Memory delivers several rows at once faster than one after another.
         for row in range(start // few, last + 1, 4):

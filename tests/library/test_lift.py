@@ -42,3 +42,17 @@ def test_a_linear_photo_gets_the_same_light():
 
 def test_a_veil_adds_light_without_multiplying_it():
     assert (relit(np.full((8, 8, 3), 10, np.uint8), 2, veil=30) == 50).all()
+
+
+def test_an_edge_is_read_from_pixels_that_are_not_yet_relit(monkeypatch):
+    lit = surface(600, 800)
+    shaded = shade(lit, disc(lit.shape, 0.55), blur=1)
+    scene = Scene.of(Canvas(shaded), 130 * 100)
+    scene.gain = (Scene.of(Canvas(lit), 130 * 100).image / scene.image).astype(np.float32)
+    results = []
+    for rows in (1, len(lit)):
+        monkeypatch.setattr("unshade.lift.edges._STRIP_ROWS", rows)
+        apply_gain(canvas := Canvas(shaded.copy()), scene, 1)
+        results.append(canvas.pixels)
+    assert np.array_equal(*results)
+    assert error(results[0], lit, disc(lit.shape, 1)) < 2

@@ -33,7 +33,7 @@ def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
     white = np.float32(np.iinfo(pixels.dtype).max)
     mean = mean_channel(gain)
     active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
-    edges = Edges(pixels, mean, active, veil, scene.maps.get("flecked")) if height > 1.2 * len(gain) else None
+    edges = Edges(canvas, scene, mean, active, veil) if height > 1.2 * len(gain) else None
     if edges:
         active |= edges.cells
     (tops, downs), (lefts, across) = cell_spans(height, len(gain)), cell_spans(width, gain.shape[1])

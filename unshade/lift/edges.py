@@ -11,8 +11,10 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array, kernel
+from unshade.canvas import Canvas
 from unshade.fields import box_around, local_range, ramp, square
 from unshade.scaling import cells_around, shrink
+from unshade.scene import Scene
 
 _TAPS = 5
 _DARK = 2.0
@@ -21,28 +23,44 @@ _SLOPE, _COSINE, _SINE = 1, 4, 5
 """Of the model's planes: offset, slope, least and greatest gain, and twice the angle of the edge's normal."""
 _REACH = 8
 """How far beyond the gain the model looks."""
+_STRIP_ROWS = 96
 _CHUNK = 256
 """Pixels of a row that are worked on side by side."""
 
 
 class Edges:
-    def __init__(self, pixels: Array, gain: Array, active: Array, veil: float, flecked: Array | None) -> None:
-        """`gain` is h×w, the channels' mean, and 1 unless `active`. The pixels are read now, before any is relit."""
-        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0].copy()
-        self._grey = grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
-        dark = np.float32(_DARK + 255 * veil)
-        self._logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
-        window = box_around(active, _REACH)
-        brightness = np.log(shrink(self._grey, gain.shape[::-1])[window] + dark)
+    def __init__(self, canvas: Canvas, scene: Scene, gain: Array, active: Array, veil: float) -> None:
+        """`gain` is h×w, the channels' mean, and 1 unless `active`."""
+        dark, window = np.float32(_DARK + 255 * veil), box_around(active, _REACH)
+        small = shrink(canvas.pixels if canvas.to_srgb else scene.image, gain.shape[::-1])
+        flecked = scene.maps["flecked"][window] if "flecked" in scene.maps else None
         self._model = np.zeros((6, *gain.shape), np.float32)
-        planes = _model(gain[window], brightness, None if flecked is None else flecked[window])
+        planes = _model(gain[window], np.log(_grey(small[window]) + dark), flecked)
         for whole, plane in zip(self._model, planes, strict=True):
             whole[window] = plane
         self.cells = cells_around((np.abs(self._model[_SLOPE]) > 0.03).view(np.uint8))
+        self._logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
+        self._pixels, self._margin = canvas.pixels, canvas.pixels.shape[1] // gain.shape[1] + 1
+        self._strip, self._top = np.empty((0, canvas.pixels.shape[1]), np.uint8), 0
 
     def sharpen(self, factors: Array, row: int, top: int, lefts: Array, across: Array, downs: Array) -> None:
-        """Correct the enlarged gains of one row of cells, which starts at the full-size row `top`."""
-        _sharpen(factors, self._model, self.cells, row, top, lefts, across, downs, self._grey, self._logarithms)
+        """Correct the enlarged gains of a row of cells that starts at `top`. Call it before each row is relit."""
+        self._read(max(top - self._margin, 0), min(top + len(downs) + self._margin, len(self._pixels)))
+        grey, top = self._strip, top - self._top
+        _sharpen(factors, self._model, self.cells, row, top, lefts, across, downs, grey, self._logarithms)
+
+    def _read(self, top: int, bottom: int) -> None:
+        """Hold the brightness of these rows. Those that are relit by now keep what they had."""
+        if bottom > self._top + len(self._strip):
+            kept = self._strip[top - self._top :]
+            self._strip, self._top = _grey(self._pixels[top : bottom + _STRIP_ROWS]), top
+            self._strip[: len(kept)] = kept
+
+
+def _grey(pixels: Array) -> Array:
+    pixels = np.atleast_3d(pixels)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0].copy()
+    return grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
 
 
 def _model(gain: Array, brightness: Array, flecked: Array | None) -> list[Array]:
