@@ -1,16 +1,19 @@
 """What the stages know about a photo: its small working copy, and the fields that they hand on."""
 
-import io
 import json
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import cv2
+import msgspec
 import numpy as np
 
 from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.scaling import shrink
+
+_Packed = dict[str, tuple[str, tuple[int, ...], bytearray]]
+"""Arrays by name: each one's type, shape and values."""
 
 
 @dataclass
@@ -65,17 +68,20 @@ class Scene:
 
     def to_bytes(self) -> bytes:
         """A lossless form, for passing between machines."""
-        arrays: dict[str, Any] = self._arrays() | {f"maps.{name}": array for name, array in self.maps.items()}
-        buffer = io.BytesIO()
-        np.savez(buffer, plain=json.dumps({"facts": self.facts, "timings": self.timings}), **arrays)
-        return buffer.getvalue()
+        own, maps = (
+            {name: (array.dtype.str, array.shape, np.ascontiguousarray(array).data) for name, array in arrays.items()}
+            for arrays in (self._arrays(), self.maps)
+        )
+        return msgspec.msgpack.encode([own, maps, json.dumps({"facts": self.facts, "timings": self.timings})])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        arrays = dict(np.load(io.BytesIO(data)))
-        maps = {name.removeprefix("maps."): arrays.pop(name) for name in list(arrays) if name.startswith("maps.")}
-        plain = json.loads(str(arrays.pop("plain")))
-        return cls(**arrays, **plain, maps=maps)
+        *groups, plain = msgspec.msgpack.decode(data, type=tuple[_Packed, _Packed, str])
+        own, maps = (
+            {name: np.frombuffer(values, dtype).reshape(shape) for name, (dtype, shape, values) in group.items()}
+            for group in groups
+        )
+        return cls(**own | json.loads(plain), maps=maps)
 
     def _arrays(self) -> dict[str, Array]:
         return {each.name: value for each in fields(self) if isinstance(value := getattr(self, each.name), np.ndarray)}

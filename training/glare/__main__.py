@@ -1,19 +1,17 @@
 """Train the glare network: python -m training.glare --data DIR"""
 
 import argparse
-import copy
 import time
 from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from training import unet
 from training.glare.batches import WITH_GLARE, Batches
-from training.glare.network import GlareNet
 from training.glare.samples import Sources
 from unshade.arrays import Array
 from unshade.despecular.glare.fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
@@ -21,31 +19,34 @@ from unshade.models import locate
 from unshade.settings.glare import Glare
 
 
+class GlareNet(unet.UNet):
+    """Takes square roots of sRGB values, 0 to 1, and gives the logits that `Answer` describes."""
+
+    def __init__(self) -> None:
+        super().__init__(4, 8)
+        self.head.bias.data[:7] = -3
+
+    def forward(self, photo: Tensor) -> Tensor:
+        return super().forward(torch.cat([photo, photo[:, :1]], 1) - 0.6)
+
+
 def train(sources: Sources, steps: int, seed: int, output: Path, start: Path | None = None) -> None:
     torch.manual_seed(seed)
     network, batches = GlareNet(), Batches(np.random.default_rng(seed), sources)
     if start:
-        load(network, start)
-    optimisers = _optimisers(network)
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min(step / 100, 1 - step / steps)) for each in optimisers
-    ]
-    recent = []
+        unet.load(network, start)
+    learner, recent = unet.Learner(network, steps), []
     for step in range(1, steps + 1):
         batch = batches.draw()
         found, restored = losses(network, batch)
-        network.zero_grad()
-        (found.mean() + restored).backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
-            optimiser.step()
-            schedule.step()
+        learner.step(found.mean() + restored)
         batches.remember_hardest(batch, found.detach().numpy())
         recent.append([found[:WITH_GLARE].mean().item(), found[WITH_GLARE:].mean().item(), restored.item()])
-        if step % 500 == 0 or step == steps:
-            means = np.mean(recent[-500:], axis=0).round(4)
+        if step % 1000 == 0 or step == steps:
+            means = np.mean(recent[-1000:], axis=0).round(4)
             print(f"step {step}: missed, false, restored {means}, {time.process_time():.0f} s", flush=True)
-            export(network, output)
+            photos = np.concatenate([batches.draw()[..., :3] for _ in range(8)])
+            unet.export(network, output, ("photo", "glare"), network_input(photos).transpose(0, 3, 1, 2))
 
 
 def losses(network: GlareNet, batch: Array) -> tuple[Tensor, Tensor]:
@@ -82,37 +83,6 @@ def _surface_loss(logits: Tensor, baselines: Tensor, photo: Tensor, matt: Tensor
     error = (restored - matt) / (1.4 * photo.mean((1, 2, 3), keepdim=True) + 0.15)
     cost = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.08, reduction="none")
     return 70 * (cost * (0.1 + 0.9 * near)).mean()
-
-
-def _optimisers(network: GlareNet) -> list[torch.optim.Optimizer]:
-    inner = {name: each for name, each in network.named_parameters() if each.ndim == 2 and name != "head.weight"}
-    rest = [each for name, each in network.named_parameters() if name not in inner]
-    return [
-        torch.optim.Muon(inner.values(), lr=0.007, weight_decay=0.02),
-        torch.optim.AdamW(rest, lr=0.002, weight_decay=0),
-    ]
-
-
-def export(network: GlareNet, output: Path) -> None:
-    example, sides = torch.zeros(1, 3, 64, 64), {2: "height", 3: "width"}
-    torch.onnx.export(
-        copy.deepcopy(network),
-        (example,),
-        output,
-        input_names=["photo"],
-        output_names=["glare"],
-        dynamic_axes={"photo": sides},
-        dynamo=False,
-    )
-
-
-def load(network: GlareNet, model: Path) -> None:
-    """Take the weights of an exported network."""
-    graph = onnx.load(model).graph
-    stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
-    for _, weight, bias in (node.input for node in graph.node if node.op_type == "Conv"):
-        layer = network.get_submodule(bias.removesuffix(".bias"))
-        layer.load_state_dict({"weight": stored[weight].permute(0, 2, 3, 1).flatten(1), "bias": stored[bias]})
 
 
 def main() -> None:

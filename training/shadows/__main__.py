@@ -42,8 +42,9 @@ def main() -> None:
             teacher.label(args.data, taught, steps=700)
         network = ShadowNetwork()
         network.backbone.load_pretrained()
-        fit.fit(network, Sampler(sources.Sources.read(args.data, taught), rng).draw, rng, args.steps, checkpoint)
-    export.export(network, args.output)
+        sampler = Sampler(sources.Sources.read(args.data, taught), rng)
+        fit.fit(network, sampler.draw, rng, args.steps, checkpoint)
+    export.export(network, args.output, (sampler.draw(320).image for _ in range(200)))
     checkpoint.unlink()
 
 

@@ -1,22 +1,24 @@
 """To the ONNX file that ships, and back from it for fine-tuning."""
 
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
-import onnx
 import torch
-from onnx import numpy_helper
-from onnxruntime.quantization import QuantType, quantize_dynamic
 
+from training import quantise
 from training.shadows.network import ShadowNetwork
+from unshade.arrays import Array
+from unshade.detect.network import network_inputs
+from unshade.settings.shadows import Network
 
 
-def export(network: ShadowNetwork, path: Path) -> None:
-    """Write the network with its transformer in 8 bits."""
+def export(network: ShadowNetwork, path: Path, photos: Iterable[Array]) -> None:
+    """Write the network in 8 bits, with the ranges that it needs for these uint8 `photos`."""
     inputs = torch.rand(1, 3, 64, 96), torch.rand(1, 3, 56, 84)
     sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ("image", "overview", "fields")}
     with tempfile.TemporaryDirectory() as folder, torch.no_grad():
-        exact = Path(folder, "exact.onnx")
+        exact, halfway = Path(folder, "exact.onnx"), Path(folder, "halfway.onnx")
         torch.onnx.export(
             network.eval(),
             inputs,
@@ -27,26 +29,18 @@ def export(network: ShadowNetwork, path: Path) -> None:
             opset_version=20,
             dynamo=False,
         )
-        quantize_dynamic(
-            exact,
-            path,
-            op_types_to_quantize=["MatMul"],
-            per_channel=True,
-            # Full-range weights overflow on processors without VNNI.
-            reduce_range=True,
-            weight_type=QuantType.QInt8,
-            extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
-        )
+        quantise.products(exact, halfway)
+        examples = (network_inputs(photo, Network()) for photo in photos)
+        quantise.convolutions(halfway, path, examples, _in_the_u_net)
 
 
 def restore(path: Path) -> ShadowNetwork:
     """The network in an exported file, in floating point again."""
-    stored = {each.name: torch.tensor(numpy_helper.to_array(each)) for each in onnx.load(path).graph.initializer}
-    network = ShadowNetwork()
-    network.load_state_dict(
-        {
-            name: stored[name] if name in stored else stored[f"{name}_quantized"] * stored[f"{name}_scale"]
-            for name in network.state_dict()
-        }
-    )
+    stored, network = quantise.weights(path), ShadowNetwork()
+    network.load_state_dict({name: torch.tensor(stored[name]) for name in network.state_dict()})
     return network
+
+
+def _in_the_u_net(node: str) -> bool:
+    """What goes in and what comes out need more than 8 bits."""
+    return node.startswith("/decoder/") and not node.startswith(("/decoder/senses/", "/decoder/answer/"))

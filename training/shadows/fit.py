@@ -14,7 +14,7 @@ from training.shadows.optimiser import Optimiser
 from training.shadows.samples import Sample
 
 BATCH = 5
-SIZES = [(256, 15), (256, 17), (288, 19), (320, 16), (320, 18), (352, 17)]
+SIZES = [(256, 11), (256, 12), (288, 12), (288, 13), (288, 16), (320, 11), (320, 13), (352, 12), (384, 12)]
 """The image's side in pixels and the overview's in patches. They vary so that any pair serves afterwards."""
 
 

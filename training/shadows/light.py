@@ -45,9 +45,15 @@ def regrade(rng: Generator, image: Array, amount: float = 1) -> Array:
 
 def photograph(rng: Generator, image: Array) -> Array:
     """To uint8, with a camera's sharpening, noise and compression."""
-    if rng.random() < 0.4:
-        amount = rng.uniform(-0.8, 0.8)
-        image = cv2.addWeighted(image, 1 + amount, blur(image, 1), -amount, 0)
+    return record(rng, sharpen(image, rng.uniform(-0.8, 0.8), 1) if rng.random() < 0.4 else image)
+
+
+def sharpen(image: Array, amount: float, sigma: float) -> Array:
+    return cv2.addWeighted(image, 1 + amount, blur(image, sigma), -amount, 0)
+
+
+def record(rng: Generator, image: Array) -> Array:
+    """To uint8, with noise and compression."""
     if rng.random() < 0.6:
         noise = rng.standard_normal(image.shape[:2], np.float32) * np.float32(log_uniform(rng, 0.001, 0.012))
         image = image + cv2.merge([noise] * 3)

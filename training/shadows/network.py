@@ -36,16 +36,16 @@ class Block(nn.Module):
         self.scale1, self.scale2 = nn.Parameter(torch.rand(WIDTH)), nn.Parameter(torch.rand(WIDTH))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = tokens + self.scale1 * self.mix(Attention.apply_to(self.qkv(self.norm1(tokens))))
+        tokens = tokens + self.scale1 * self.mix(Attention.apply_to(*self.qkv(self.norm1(tokens)).split(WIDTH, -1)))
         return tokens + self.scale2 * self.reduce(functional.gelu(self.expand(self.norm2(tokens))))
 
 
 class Attention(torch.autograd.Function):
-    """Self-attention, exported as ONNX Runtime's fused operator."""
+    """Attention, exported as ONNX Runtime's fused operator."""
 
     @classmethod
-    def apply_to(cls, qkv: Tensor, width: int = WIDTH) -> Tensor:
-        return (cls.apply if torch.onnx.is_in_onnx_export() else cls.attend)(*qkv.split(width, -1))
+    def apply_to(cls, *qkv: Tensor) -> Tensor:
+        return (cls.apply if torch.onnx.is_in_onnx_export() else cls.attend)(*qkv)
 
     @staticmethod
     def attend(*qkv: Tensor) -> Tensor:
@@ -135,11 +135,31 @@ class Compare(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.qkv, self.mix = nn.Conv2d(width, 3 * width, 1), nn.Conv2d(width, width, 1)
+        self.query, self.key, self.value, self.mix = (nn.Conv2d(width, width, 1) for _ in range(4))
 
     def forward(self, features: Tensor) -> Tensor:
-        seen = Attention.apply_to(self.qkv(features).flatten(2).transpose(1, 2), self.mix.in_channels)
+        others = functional.avg_pool2d(features, 2, ceil_mode=True)
+        parts = self.query(features), self.key(others), self.value(others)
+        seen = Attention.apply_to(*(part.flatten(2).transpose(1, 2) for part in parts))
         return features + self.mix(seen.transpose(1, 2).reshape(features.shape))
+
+
+class Senses(nn.Module):
+    """The eight planes that the decoder is shown. The fast 8-bit convolutions take channels in fours."""
+
+    def forward(self, image: Tensor) -> Tensor:
+        # A shadow multiplies, so in logarithms it is the same step on any surface.
+        logs = (image + 0.03).log() * 1.5 + 1.5
+        tints = (2 * (logs[:, :2] - logs[:, 1:])).clamp(-2, 2)
+        return torch.cat([logs, 4 * image - 2, tints], 1)
+
+
+class Answer(nn.Module):
+    """The fields at full size and in their units, from 2×2 blocks of fine detail and from the broad shapes."""
+
+    def forward(self, fine: Tensor, broad: Tensor) -> Tensor:
+        fields = functional.pixel_shuffle(fine, 2)
+        return (fields + _resize_like(broad, fields)) * torch.tensor([3, 0.3, 0.3, 0.3])[:, None, None]
 
 
 class Decoder(nn.Module):
@@ -147,7 +167,7 @@ class Decoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        widths = (6, 16, 32, 48, 96)
+        widths = (8, 16, 32, 48, 96)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 4, 2, 1) for a, b in itertools.pairwise(widths))
         self.look = nn.ModuleList([nn.Identity(), Residual(32), nn.Identity(), nn.Identity()])
         self.meaning = nn.Conv2d(3 * WIDTH, 96, 1)
@@ -157,12 +177,13 @@ class Decoder(nn.Module):
         # Broad shapes go straight to the output, which leaves the narrow last layers to the edges.
         self.broad = nn.Conv2d(48, 4, 1)
         self.fine = nn.Conv2d(16, 16, 3, padding=1)
+        self.senses, self.answer = Senses(), Answer()
         for layer in (self.broad, self.fine):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
     def forward(self, image: Tensor, meaning: Tensor) -> Tensor:
-        features, skips = torch.cat([logarithm(image), 4 * image - 2], 1), []
+        features, skips = self.senses(image), []
         for down, look in zip(self.down, self.look, strict=True):
             features = look(down(features).relu())
             skips.append(features)
@@ -171,8 +192,7 @@ class Decoder(nn.Module):
             features = self.draw[level](skips[level] + _resize_like(self.up[level](features), skips[level]))
             if level == 2:
                 broad = self.broad(features)
-        fields = functional.pixel_shuffle(self.fine(features), 2).float() + _resize_like(broad.float(), image)
-        return fields * torch.tensor([3, 0.3, 0.3, 0.3])[:, None, None]
+        return self.answer(self.fine(features).float(), broad.float())
 
 
 class ShadowNetwork(nn.Module):
@@ -189,11 +209,6 @@ class ShadowNetwork(nn.Module):
         """
         meaning, summary = self.backbone(overview)
         return self.decoder(image, meaning), self.kind(summary).float()
-
-
-def logarithm(image: Tensor) -> Tensor:
-    """A shadow multiplies, so it is the same step here on any surface."""
-    return (image + 0.03).log() * 1.5 + 1.5
 
 
 def _patches(image: Tensor) -> Tensor:

@@ -56,13 +56,16 @@ class Sources:
     patterns: list[Array]
 
     @classmethod
-    def read(cls, data: Path, taught: Path) -> "Sources":
+    def read(cls, data: Path, taught: Path | None = None) -> "Sources":
         def surfaces(*names: str) -> list[Array]:
             return [read(path) for name in names for path in sorted((data / "surfaces" / name).iterdir())]
 
+        def with_label(path: Path, folder: Path) -> tuple[Array, Array]:
+            return read(path), read(folder / f"{path.stem}.png", cv2.IMREAD_GRAYSCALE)
+
         return cls(
             labelled=labelled(data),
-            taught=[(read(path), read(taught / f"{path.stem}.png", cv2.IMREAD_GRAYSCALE)) for path in undecided(data)],
+            taught=[with_label(path, taught) for path in undecided(data)] if taught else [],
             portraits=pairs(data / "portraits", "target"),
             shadowless=[read(data / "unlabelled" / name) for name in LABELS["shadowless"]],
             faces=[_square(read(data / "unlabelled" / name), *box) for name, box in LABELS["faces"].items()],

@@ -8,7 +8,8 @@ import numpy as np
 from unshade import models
 from unshade.arrays import Array
 from unshade.errors import RecipeError
-from unshade.models.runtime import session
+from unshade.models.runtime import session, sigmoid
+from unshade.scaling import shrink
 from unshade.scene import Scene
 from unshade.settings.shadows import Network
 
@@ -19,22 +20,28 @@ _LEAST_PIXELS = 288 * 288
 
 
 def study(scene: Scene, settings: Network) -> None:
-    """Sets `shadow`, the map `guess` (log gain per channel), and a fact of 0 to 1 for each of `_KINDS`."""
+    """Sets `shadow`, the map `guess` (the log gain), and a fact of 0 to 1 for each of `_KINDS`.
+
+    A portrait also gets `colour_guess`, the log gain per channel.
+    """
     height, width = scene.image.shape[:2]
-    pixels = min(settings.pixels, max(height * width, _LEAST_PIXELS))
-    patches = min(settings.patches, pixels // _STRIDE**2)
-    inputs = {
-        "image": _tensor(scene.image, pixels / _STRIDE**2, _STRIDE),
-        "overview": _tensor(scene.image, patches, _PATCH),
-    }
+    inputs = network_inputs(scene.image, settings)
     network = session(path := models.locate(settings))
     if {each.name for each in network.get_inputs()} != inputs.keys():
         raise RecipeError(f"{path} is not a shadow network: its inputs must be {' and '.join(inputs)}")
     fields, kind = network.run(None, inputs)
     logits = cv2.resize(fields[0, 0], (width, height))
-    scene.shadow = _sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
-    scene.maps["guess"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
-    scene.facts |= dict(zip(_KINDS, _sigmoid(kind[0]).tolist(), strict=True))
+    scene.shadow = sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
+    scene.facts |= dict(zip(_KINDS, sigmoid(kind[0]).tolist(), strict=True))
+    scene.maps["guess"] = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
+    if scene.facts["is_portrait"] > 0.5:
+        scene.maps["colour_guess"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
+
+
+def network_inputs(image: Array, settings: Network) -> dict[str, Array]:
+    pixels = min(settings.pixels, max(image.shape[0] * image.shape[1], _LEAST_PIXELS))
+    patches = min(settings.patches, pixels // _STRIDE**2)
+    return {"image": _tensor(image, pixels / _STRIDE**2, _STRIDE), "overview": _tensor(image, patches, _PATCH)}
 
 
 def _tensor(image: Array, tiles: float, tile: int) -> Array:
@@ -42,9 +49,5 @@ def _tensor(image: Array, tiles: float, tile: int) -> Array:
     height, width = image.shape[:2]
     rows = max(1, round(math.sqrt(tiles * height / width)))
     size = max(1, round(tiles / rows)) * tile, rows * tile
-    resized = cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < 0.7 * width else cv2.INTER_LINEAR)
+    resized = shrink(image, size) if size[0] < 0.7 * width else cv2.resize(image, size)
     return np.multiply(resized.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
-
-
-def _sigmoid(logits: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-np.clip(logits, -30, 30))))

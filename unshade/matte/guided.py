@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array
-from unshade.fields import grow, halve, local_range, mean_channel, pieces, ramp, resize_like, spread, square
+from unshade.fields import grow, halve, local_range, pieces, ramp, resize_like, spread, square
 from unshade.matte.solver import solve
 from unshade.scene import Scene
 from unshade.settings.shadows import Guided
@@ -50,7 +50,7 @@ def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
 def _guessed_outline(scene: Scene) -> Array:
     """The light that each pixel lacks, as a share of what the nearest umbra lacks."""
     assert scene.shadow is not None
-    lacking = 1 - np.exp(-np.maximum(mean_channel(scene.maps["guess"]), 0))
+    lacking = 1 - np.exp(-np.maximum(scene.maps["guess"], 0))
     small, sure = halve(lacking), halve(scene.shadow) > _SURE
     count, labels = pieces(small > _FAINTEST)
     kept = np.bincount(labels[sure], minlength=count) >= _LEAST_SURE_PIXELS

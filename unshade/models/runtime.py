@@ -5,7 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+
+from unshade.arrays import Array
 from unshade.errors import RecipeError
+
+_STRIDE = 16
 
 
 @cache
@@ -16,9 +22,25 @@ def session(path: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    # A pattern is kept per input size, so memory would grow with the variety of photos.
-    options.enable_mem_pattern = False
+    # A pattern is kept per input size, and an arena per network. From the heap, all stages use the same memory.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     try:
         return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise RecipeError(f"{path} is not an ONNX model that can be loaded: {error}") from error
+
+
+def padded(image: Array) -> Array:
+    """Mirrored out to the sides that a U-Net needs."""
+    height, width = image.shape[:2]
+    return cv2.copyMakeBorder(image, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_REFLECT)
+
+
+def unshuffled(blocks: Array) -> Array:
+    """2h×2w from 4×h×w: one plane for each corner of the 2×2 blocks."""
+    rows = np.stack([cv2.merge(list(blocks[:2])), cv2.merge(list(blocks[2:]))], axis=1)
+    return rows.reshape(2 * blocks.shape[1], -1)
+
+
+def sigmoid(logits: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

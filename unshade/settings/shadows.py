@@ -14,7 +14,7 @@ class Network(Method, frozen=True, tag="network"):
     model: str | None = None
     pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 480 * 320
     """The size at which edges are drawn."""
-    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 320
+    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 150
     """How many patches the transformer cuts the photo into."""
     threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.25
     """The probability above which a pixel is shadow."""
@@ -34,6 +34,7 @@ class Hard(Method, frozen=True, tag="hard"):
 class LocalRatio(Method, frozen=True, tag="local-ratio"):
     """A light ratio that varies across each shadow, where lit pixels of the same material support it."""
 
+    weights = "seams.onnx"
     certainty: Share = 0.75
     """How sure the network must be that the photo has a cast shadow. Pages and dappled shade prove themselves."""
     support: Share = 0.4

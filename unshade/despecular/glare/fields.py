@@ -18,14 +18,13 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.errors import RecipeError
-from unshade.models.runtime import session
+from unshade.models.runtime import padded, session, sigmoid, unshuffled
 
 STEEPEST_SLOPE = 1.25
 HIGHEST_FLOOR = 2
 """As a multiple of the baseline."""
 
 _ROOTS = np.sqrt(np.arange(256, dtype=np.float32) / 255)
-_STRIDE = 16
 
 
 @dataclass
@@ -39,26 +38,23 @@ class Answer:
 
     @classmethod
     def ask(cls, model: Path, image: Array) -> Self:
-        height, width = image.shape[:2]
-        padded = cv2.copyMakeBorder(image, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_REFLECT)
-        network = session(model)
+        shown, network = padded(image), session(model)
         if [each.name for each in network.get_outputs()] != ["glare"]:
             raise RecipeError(f"{model} is not a glare model: make one with `python -m training.glare`")
-        (logits,) = network.run(None, {"photo": network_input(np.stack(cv2.split(padded)))[None]})
-        return cls(padded, logits[0], (height, width))
+        (logits,) = network.run(None, {"photo": network_input(np.stack(cv2.split(shown)))[None]})
+        return cls(shown, logits[0], image.shape[:2])
 
     def peak(self) -> float:
         """The highest chance of glare anywhere."""
-        return float(_sigmoid(self.logits[:4].max()))
+        return float(sigmoid(self.logits[:4].max()))
 
     def chance(self) -> Array:
         """h×w float32: the chance that a pixel is glare."""
-        blocks = _sigmoid(self.logits[:4]).reshape(2, 2, *self.logits.shape[1:])
-        return self._cropped(blocks.transpose(2, 0, 3, 1).reshape(self.padded.shape[:2]))
+        return self._cropped(unshuffled(sigmoid(self.logits[:4])))
 
     def specular(self) -> Array:
         """h×w×3 float32: the levels that glare adds to each pixel, supposing that it lies in a highlight."""
-        shares = _sigmoid(self.logits[4:])
+        shares = sigmoid(self.logits[4:])
         slopes = cv2.resize(cv2.merge(list(STEEPEST_SLOPE * shares[:3])), None, fx=2, fy=2)
         floor = cv2.resize(255 * HIGHEST_FLOOR * shares[3] * baseline(self.padded), None, fx=2, fy=2)
         return self._cropped(slopes * np.maximum(weakest(self.padded) - floor, 0)[..., None])
@@ -81,7 +77,3 @@ def baseline(image: Array) -> Array:
     """The weakest channel of a uint8 image without its small peaks: 0 to 1, at half size."""
     half = cv2.resize(weakest(image), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.blur(cv2.erode(half, np.ones((3, 3), np.uint8)).astype(np.float32) / 255, (3, 3)) + 0.02
-
-
-def _sigmoid(logits: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

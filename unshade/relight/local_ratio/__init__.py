@@ -40,7 +40,7 @@ def study(scene: Scene, settings: LocalRatio) -> None:
         return
     scene.gain = np.ones(scene.image.shape, np.float32)
     np.exp(relit.gain * (np.abs(relit.gain) > _UNSEEN), out=scene.gain[window])
-    scene.facts |= {"ratio": _ratio(relit.gain), "veil": relit.veil, "confidence": _confidence(scene, relit)}
+    scene.facts |= {"ratio": _ratio(relit.gain), "veil": relit.veil, "confidence": _confidence(scene, relit.evidence)}
     if relit.flecked is not None:
         scene.maps["flecked"] = np.zeros(scene.image.shape[:2], np.float32)
         scene.maps["flecked"][window] = relit.flecked
@@ -62,13 +62,13 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     image, matte = scene.image[window], np.ascontiguousarray(scene.matte[window])
     guess = scene.maps["guess"][window] if "guess" in scene.maps else None
     certain = scene.facts.get("has_shadow", 1) >= settings.certainty
-    if guess is not None and scene.facts["is_portrait"] > 0.5:
-        return window, _face(guess, matte) if certain else None
-    voted = surfaces.relight(image, matte, guess, settings) if certain else None
-    if voted and voted.evidence > _CLEAN_EDGES:
-        return window, voted
-    if voted and _confidence(scene, voted) < _LEAST_CONFIDENCE:
-        voted = None
+    if "colour_guess" in scene.maps:
+        return window, _face(scene.maps["colour_guess"][window], matte) if certain else None
+    draft = surfaces.vote(image, matte, guess, settings) if certain else None
+    if draft and draft.evidence > _CLEAN_EDGES:
+        return window, surfaces.relight(draft, settings)
+    trusted = draft and _confidence(scene, draft.evidence) >= _LEAST_CONFIDENCE
+    voted = surfaces.relight(draft, settings) if draft and trusted else None
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
     flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.veil)
     return window, voted if flecked is None else relit._replace(flecked=flecked)
@@ -87,12 +87,12 @@ def _ratio(gain: Array) -> list[float]:
     return ratio
 
 
-def _confidence(scene: Scene, relit: Relit) -> float:
+def _confidence(scene: Scene, evidence: float) -> float:
     """Results go wrong where the detector wavers, and where the edges disagree about the light."""
     assert scene.shadow is not None
     shadow = scene.shadow[::2, ::2]
     decided = (np.count_nonzero(shadow > 0.97) + 1) / (np.count_nonzero(shadow > 0.3) + 1)
-    return float(np.sqrt(decided * relit.evidence))
+    return float(np.sqrt(decided * evidence))
 
 
 def _confidence_in_leaving(scene: Scene) -> float:

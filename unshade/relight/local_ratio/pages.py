@@ -24,7 +24,7 @@ _FALLOFF_KEPT = 0.6
 
 def relight(image: Array, guess: Array, shadow: Array) -> Relit | None:
     blank = cv2.morphologyEx(cv2.GaussianBlur(image, (3, 3), 0.6), cv2.MORPH_CLOSE, square(_THICKEST_PRINT))
-    seen, guessed = np.log(halve(blank) + np.float32(1)), np.maximum(halve(mean_channel(guess)), 0)
+    seen, guessed = np.log(halve(blank) + np.float32(1)), np.maximum(halve(guess), 0)
     edges = local_range(guessed, 5)
     paper, light = _find_paper(seen, guessed, 0.05 + 0.12 * guessed + 0.5 * edges)
     if (paper > 0.5).mean() < 0.1:

@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 
 from unshade.arrays import Array
-from unshade.fields import grow, mean_channel, pieces, ramp, resize_like, scaled, spread, square
-from unshade.relight.local_ratio import election
+from unshade.fields import grow, pieces, ramp, spread, square
+from unshade.models import locate
+from unshade.relight.local_ratio import election, seam
+from unshade.relight.local_ratio.draft import Draft
 from unshade.relight.local_ratio.pairs import Pairs
 from unshade.relight.local_ratio.relit import Relit
-from unshade.relight.local_ratio.seam import Seam
 from unshade.settings.shadows import LocalRatio
 
 _FEWEST_PAIRS = 10
@@ -18,7 +19,17 @@ _BLACK = 8
 """A shadow whose brightest channel is under this level holds nothing to bring back."""
 
 
-def relight(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Relit | None:
+def relight(draft: Draft, settings: LocalRatio) -> Relit:
+    """The draft's gain, with its faults along the edges mended."""
+    gain = draft.gain()
+    seam.mend(gain, draft, locate(settings))
+    for plane, ratio in zip(gain, draft.ratio, strict=True):
+        np.minimum(np.maximum(plane, -0.05), draft.enlarged(1.2 * ratio + 0.05), out=plane)
+    _spare_lit_gaps(gain, draft)
+    return Relit(cv2.merge(list(gain)), draft.evidence, draft.veil)
+
+
+def vote(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Draft | None:
     pairs = Pairs.find(image, matte)
     if len(pairs.places) < _FEWEST_PAIRS:
         return None
@@ -34,8 +45,10 @@ def relight(image: Array, matte: Array, guess: Array | None, settings: LocalRati
         ratio *= _deepening(guess, matte, grid, pairs, support)[..., None]
     one_material = grid.spread((support * election.agreement(votes, winners, 2.5))[:, None], 1, 1, enough=0.001)
     cover = matte if kept[1:].all() else matte * kept[labels]
-    gain = _gain(image + np.float32(veil + 1), cover, ratio, ramp(one_material[..., 0], 0.3, 0.6))
-    return Relit(gain, float(support.mean()), veil)
+    colours = np.add(cv2.split(image), np.float32(veil + 1), dtype=np.float32)
+    return Draft(
+        colours, cover, np.stack(cv2.split(ratio)), ramp(one_material[..., 0], 0.3, 0.6), float(support.mean()), veil
+    )
 
 
 def _poll(pairs: Pairs, shadows: Array, highest_gain: float) -> tuple[Array, Array, Array, float]:
@@ -49,19 +62,9 @@ def _poll(pairs: Pairs, shadows: Array, highest_gain: float) -> tuple[Array, Arr
     return votes, weights, winners, veil
 
 
-def _gain(colours: Array, cover: Array, ratio: Array, one_material: Array) -> Array:
-    """The log gain, by equation 12 of Guo, Dai and Hoiem (2012), with its faults along the edges mended."""
-    gain = -np.log(1 - scaled(resize_like(1 - np.exp(-ratio), cover), cover))
-    Seam(cover).mend(gain, colours, resize_like(one_material, cover))
-    np.clip(gain, -0.05, resize_like(1.2 * ratio + 0.05, cover), out=gain)
-    return _spare_lit_gaps(gain, colours, cover)
-
-
 def _deepening(guess: Array, matte: Array, grid: election.Grid, pairs: Pairs, support: Array) -> Array:
     """Per cell: how much deeper the network takes the shadow to be than where its ratio was measured."""
-    depth, umbra = (
-        cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA) for each in (mean_channel(guess), matte)
-    )
+    depth, umbra = (cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA) for each in (guess, matte))
     depth = spread(np.maximum(depth, 0.05), ramp(umbra, 0.9, 1) + np.float32(1e-6), finest=1, enough=0.05)
     inner = election.Grid.of(pairs.inner, *matte.shape)
     measured = grid.spread(inner.at_places(depth[..., None]), support + 1e-9, 2)[..., 0]
@@ -74,14 +77,15 @@ def _veil(pairs: Pairs, support: Array, highest_gain: float) -> float:
     return max(0.0, float(np.percentile(needed, 85, weights=support + 1e-9, method="inverted_cdf")))
 
 
-def _spare_lit_gaps(gain: Array, colours: Array, cover: Array) -> Array:
+def _spare_lit_gaps(gain: Array, draft: Draft) -> None:
     """Near its edge, let nothing in a shadow come out brighter than all that is lit nearby: it was a fleck of sun."""
-    brightness, lit = mean_channel(colours), cover < 0.1
+    brightness, lit = draft.colours.sum(axis=0), draft.cover < 0.1
     brightest = cv2.dilate(brightness * lit, square(2 * _FLECKS + 1))
-    rise = mean_channel(colours * np.exp(gain)) - brightness
+    rises = np.expm1(gain, out=gain)
+    rise = np.einsum("cyx,cyx->yx", draft.colours, rises)
     excess = np.clip(1 - (brightest - brightness) / np.maximum(rise, 1e-3), 0, 1)
-    near_edge = cv2.blur(grow(lit, _FLECKS - 4).astype(np.float32), (9, 9))
-    return np.log1p(scaled(np.expm1(gain), 1 - excess * near_edge))
+    rises *= 1 - excess * cv2.blur(grow(lit, _FLECKS - 4).astype(np.float32), (9, 9))
+    np.log1p(rises, out=gain)
 
 
 def _worth_relighting(

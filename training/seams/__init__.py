@@ -1,0 +1,1 @@
+"""Training for the network that mends the seam along a relit shadow."""
