@@ -15,7 +15,7 @@ from unshade_orchestrator.warden import Warden
 from unshade_storage.ledger import Ledger, LedgerError, workers
 from unshade_worker import app, fitness, settings
 from unshade_worker.log import event, log_to_stderr
-from unshade_worker.process import new_worker_id
+from unshade_worker.process import keep_heaps_compact, new_worker_id
 
 PAUSE_AFTER_ERROR = 1.0
 
@@ -29,6 +29,7 @@ class Launcher:
 
     def serve(self) -> None:
         log_to_stderr()
+        keep_heaps_compact()
         event("starting", worker=self._id, version=fitness.version(), slots=self._slots, queues=self._queues)
         with interruptible() as interruption:
             heart = _repeat(self._beat, min(0.5, self._lease / 4), self._ended)

@@ -9,7 +9,7 @@ from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
 from unshade_orchestrator.capacity import default_workers
-from unshade_worker.process import serve_pipe
+from unshade_worker.process import keep_heaps_compact, serve_pipe
 
 
 class _Child(NamedTuple):
@@ -24,6 +24,7 @@ class Pool:
         self.worker, self.size = worker, size or default_workers()
         self._idle: list[_Child] = []
         self._busy: dict[_Child, int] = {}
+        keep_heaps_compact()
 
     @property
     def free(self) -> int:

@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -25,6 +26,12 @@ ONE_THREAD = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
 }
+_HEAP = "tcache_count=0", "mxfast=0", "arena_max=1", "mmap_threshold=5000000", "trim_threshold=48000000"
+
+
+def keep_heaps_compact() -> None:
+    """For the processes that this one starts. glibc's caches of small blocks would leave 40 MB of holes in each."""
+    os.environ.setdefault("GLIBC_TUNABLES", ":".join(f"glibc.malloc.{setting}" for setting in _HEAP))
 
 
 def new_worker_id() -> str:
@@ -38,8 +45,19 @@ def new_processor(worker: str) -> "Processor":
 
     os.environ.update(ONE_THREAD)
     import_module("unshade.files")
+    _start_numba_without_scipy()
     import_module("cv2").setNumThreads(1)
     return Processor(Ledger(settings.database_url()), worker)
+
+
+def _start_numba_without_scipy() -> None:
+    """Numba loads SciPy's linear algebra just to see if it is there, which costs 14 MB. No kernel needs it."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
 
 
 def exit_after(wait: Callable[[], object]) -> None:
