@@ -17,6 +17,7 @@ BENCHMARKS = {
     "cluster": "dev/sbu",
     "ledger": None,
     "report": None,
+    "evaluate": None,
 }
 
 

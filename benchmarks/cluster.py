@@ -48,7 +48,13 @@ def cluster_job(folder: Path, slots: int, env: Mapping[str, str], *words: object
 
 
 def rate(folder: Path, stack: Stack, args: argparse.Namespace) -> None:
-    source = photos.fill(folder / "photos", islice(photos.supply(args.data, 640), args.photos))
+    for count, longest in ((args.photos, 640), (args.photos // 4, 4000)):
+        (folder / str(longest)).mkdir()
+        _rate(folder / str(longest), stack, args, count, longest)
+
+
+def _rate(folder: Path, stack: Stack, args: argparse.Namespace, count: int, longest: int) -> None:
+    source = photos.fill(folder / "photos", islice(photos.supply(args.data, longest), count))
     bucket, preset = stack.s3.new_bucket(), ("--preset", args.preset)
     for path in source.iterdir():
         open_store(f"{bucket}/raw").write(path.name, path.read_bytes())
@@ -65,7 +71,7 @@ def rate(folder: Path, stack: Stack, args: argparse.Namespace) -> None:
             rates[f"cluster, {name}"] = steady_rate(job), milliseconds_in_library(job)
     reference, _ = next(iter(rates.values()))
     rows = [[name, f"{each:.1f}", f"{each / reference:.0%}", f"{ms:.0f} ms"] for name, (each, ms) in rates.items()]
-    title = f"{args.photos} photos of 640 pixels, slots: {args.slots}"
+    title = f"{count} photos of {longest:,} pixels, slots: {args.slots}"
     print_table([title, "photos a second", "of `run`", "in the image library"], rows)
 
 
@@ -104,7 +110,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--data", type=Path, help="photos in input/ and masks in mask/; without it they are drawn")
-    parser.add_argument("--photos", type=int, default=120, help="for the rate")
+    parser.add_argument("--photos", type=int, default=300, help="for the rate; a quarter as many are large")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--slots", type=int, default=max((os.cpu_count() or 1) - 1, 1), help="the servers need a core")
     parser.add_argument("--steps", type=int, nargs="+", default=[1, 4, 16, 32], help="the slots to scale through")

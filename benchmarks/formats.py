@@ -35,8 +35,8 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
-def write_sample(path: Path, megapixels: float) -> None:
-    """The demo's brick wall, mirrored until it has that size, under one large shadow."""
+def write_sample(path: Path, megapixels: float, *, shaded: bool = True) -> None:
+    """The demo's brick wall, mirrored until it has that size, under one large shadow or none."""
     import pillow_heif
 
     from benchmarks import demo
@@ -45,7 +45,7 @@ def write_sample(path: Path, megapixels: float) -> None:
     wall, side = demo.brick_wall(), 4 * round((megapixels * 1e6 / 12) ** 0.5 / 4)
     photo: Array = np.pad(wall, ((0, 3 * side), (0, 4 * side), (0, 0)), "symmetric")[: 3 * side, : 4 * side].copy()
     cover = cv2.resize(demo.walker(*wall.shape[:2]).astype(np.float32), (4 * side, 3 * side))
-    for top in range(0, len(photo), 256):
+    for top in range(0, len(photo) * shaded, 256):
         photo[top : top + 256] = demo.cast(photo[top : top + 256], cover[top : top + 256], demo.SKY)
     Image.fromarray(photo).save(path, **SETTINGS[path.suffix[1:]])
 

@@ -1,27 +1,25 @@
 """What `unshade run` costs beyond the library, and how quick the command line is.
 
-python -m benchmarks.run [overhead rerun startup memory] [--data DIR] [--photos N]
+python -m benchmarks.run [overhead large rerun startup peak memory] [--data DIR] [--photos N]
 """
 
 import argparse
-import os
-import resource
-import subprocess
+import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
+from benchmarks.formats import write_sample
 from benchmarks.rig import photos
 from benchmarks.rig.commands import UNSHADE, Command, look, unshade
+from benchmarks.rig.costs import cost
 from benchmarks.rig.ledgers import pretend_finished
 from benchmarks.rig.stage import local_folder, print_table
-from unshade_worker.process import ONE_THREAD
 
 LIBRARY_LOOP = """
 import pathlib, sys, cv2, unshade
@@ -45,35 +43,22 @@ walk(sys.argv[1]), walk(sys.argv[2])
 Rows = list[tuple[str, str]]
 
 
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-
-    def __str__(self) -> str:
-        return f"{self.wall:.2f} s ({self.cpu:.2f} s of CPU)"
-
-    def over(self, other: "Cost") -> str:
-        return f"{self.wall / other.wall:.2f}× ({self.cpu / other.cpu:.2f}× the CPU)"
-
-
-def cost(*command: object, repeats: int = 1) -> Cost:
-    """The least that the command and its children took."""
-    costs = []
-    for _ in range(repeats):
-        start, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run(list(map(str, command)), check=True, capture_output=True, env=os.environ | ONE_THREAD)
-        costs.append(Cost(time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before))
-    return Cost(min(each.wall for each in costs), min(each.cpu for each in costs))
-
-
 def overhead(folder: Path, args: argparse.Namespace) -> Rows:
-    source = photos.fill(folder / "photos", islice(photos.supply(args.data, 640), args.photos))
+    return _beside_the_library(folder, args, args.photos, 640)
+
+
+def large(folder: Path, args: argparse.Namespace) -> Rows:
+    return _beside_the_library(folder, args, args.photos // 10, 4000)
+
+
+def _beside_the_library(folder: Path, args: argparse.Namespace, count: int, longest: int) -> Rows:
+    source = photos.fill(folder / "photos", islice(photos.supply(args.data, longest), count))
     run = UNSHADE, "run", "--preset", args.preset, source
-    cost(*run, folder / "warm-up", "--sample", 8)
+    cost(*run, folder / "warm-up", "--sample", 40)
     library = cost(sys.executable, "-c", LIBRARY_LOOP, source, folder / "library", args.preset)
     one, two = (cost(*run, folder / f"by-{workers}", "--workers", workers) for workers in (1, 2))
     return [
-        (f"the library in a loop, {args.photos:,} photos of 640 pixels", str(library)),
+        (f"the library in a loop, {count:,} photos of {longest:,} pixels", str(library)),
         ("`run --workers 1`", f"{one}: {one.over(library)}"),
         ("`run --workers 2`", f"{two}: {one.wall / two.wall:.2f}× as fast as one"),
     ]
@@ -100,12 +85,21 @@ def startup(folder: Path, args: argparse.Namespace) -> Rows:
     ]
 
 
+def peak(folder: Path, args: argparse.Namespace) -> Rows:
+    (source := folder / "photos").mkdir()
+    write_sample(source / "0.jpg", 24)
+    for number in range(1, 10):
+        shutil.copy(source / "0.jpg", source / f"{number}.jpg")
+    taken = cost(UNSHADE, "run", source, folder / "clean", "--preset", args.preset, "--workers", 1, "--redo", repeats=2)
+    size = (source / "0.jpg").stat().st_size
+    return [(f"peak memory over ten JPEGs of 24 megapixels and {size / 1e6:.0f} MB", f"{taken.memory / 1e6:.0f} MB")]
+
+
 def memory(folder: Path, args: argparse.Namespace) -> Rows:
-    count, source = 10_000, folder / "photos"
-    photos.fill(source, map(photos.drawn, range(count)), masks=folder / "masks")
-    (folder / "cheap.toml").write_text(photos.CHEAP_RECIPE)
-    options = "--recipe", folder / "cheap.toml", "--masks", folder / "masks", "--workers", 1
-    unshade("run", source, folder / "warm-up", *options, "--sample", 1)
+    count = 10_000
+    source = photos.fill(folder / "photos", islice(photos.supply(args.data, 320), count))
+    options = "--preset", args.preset, "--workers", 2
+    unshade("run", source, folder / "warm-up", *options, "--sample", 200)
     sizes: dict[bool, str] = {}
     with Command("run", folder, "run", source, folder / "clean", *options) as run:
         while run.running:
@@ -113,13 +107,13 @@ def memory(folder: Path, args: argparse.Namespace) -> Rows:
                 now, parent = look(), psutil.Process(run.pid).memory_info().rss
                 child = max(process.memory_info().rss for process in run.descendants())
                 if now.total == count and now.pending > count / 50:
-                    sizes[now.counts["done"] > count / 10] = f"parent {parent >> 20} MB, child {child >> 20} MB"
-            time.sleep(0.25)
+                    sizes[now.pending < 0.9 * count] = f"parent {parent / 1e6:.0f} MB, child {child / 1e6:.0f} MB"
+            time.sleep(0.5)
     return [("memory at photo 1,000 of 10,000", sizes[False]), ("memory at photo 9,800", sizes[True])]
 
 
 PARTS: dict[str, Callable[[Path, argparse.Namespace], Rows]] = {
-    part.__name__: part for part in (overhead, rerun, startup, memory)
+    part.__name__: part for part in (overhead, large, rerun, startup, peak, memory)
 }
 
 
@@ -127,7 +121,7 @@ def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS))
     parser.add_argument("--data", type=Path, help="photos in input/ and masks in mask/; without it they are drawn")
-    parser.add_argument("--photos", type=int, default=200, help="for the overhead")
+    parser.add_argument("--photos", type=int, default=2000, help="for the overhead; a tenth as many are large")
     parser.add_argument("--finished", type=int, default=100_000, help="for the second run")
     parser.add_argument("--preset", default="default")
     args = parser.parse_args(words)

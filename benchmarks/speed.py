@@ -34,16 +34,18 @@ def large_photos(paths: list[Path], folder: Path) -> None:
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def small_photos(paths: list[Path]) -> None:
+def small_photos(paths: list[Path], large: Path) -> None:
     photos = [cv2.resize(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB), (640, 425)) for path in paths]
+    codec = cpu_seconds(partial(with_opencv, large.read_bytes(), ".jpg"))
     steps = ("despecular", "detect", "matte", "relight", "apply")
-    print(f"\n| 640×425, median of {len(photos)} | Whole | {' | '.join(steps)} |\n" + "|---" * 7 + "|")
+    print(f"\n| 640×425, median of {len(photos)} | Whole | Of OpenCV's for {large.name} | {' | '.join(steps)} |")
+    print("|---" * 8 + "|")
     for preset in PRESETS:
         unshade.process(photos[0], preset)
         timings = [unshade.process(photo, preset).timings for photo in photos]
         whole = statistics.median(cpu_seconds(partial(unshade.process, photo, preset)) for photo in photos)
         parts = [statistics.median(each.get(step, 0) for each in timings) for step in steps]
-        print(f"| `{preset}` | {' | '.join(map(_ms, [whole, *parts]))} |", flush=True)
+        print(f"| `{preset}` | {_ms(whole)} | {whole / codec:.1f}× | {' | '.join(map(_ms, parts))} |", flush=True)
 
 
 def cold_commands(path: Path, folder: Path) -> None:
@@ -70,8 +72,9 @@ def main() -> None:
         folder = Path(name)
         write_sample(wall := folder / "rendered wall.jpg", 12)
         cv2.imwrite(str(small := folder / "small.png"), demo.samples()["wall.jpg"][0][..., ::-1])
-        large_photos([wall, *(sorted((data / "look/large").iterdir()) if data else [])], folder)
-        small_photos(sorted((data / "dev/uiuc/input").iterdir())[::4] if data else [small])
+        write_sample(lit := folder / "rendered wall, no shadow.jpg", 12, shaded=False)
+        large_photos([wall, lit, *(sorted((data / "look/large").iterdir()) if data else [])], folder)
+        small_photos(sorted((data / "dev/uiuc/input").iterdir())[::4] if data else [small], wall)
         cold_commands(wall, folder)
 
 
