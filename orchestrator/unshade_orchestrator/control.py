@@ -5,16 +5,19 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
+from unshade import models
 from unshade_orchestrator.chores import clean_up
 from unshade_orchestrator.errors import WrongCallError
 from unshade_orchestrator.listing import NAMED_PAGE
 from unshade_orchestrator.preflight import Order
+from unshade_orchestrator.request import has_own_model
 from unshade_storage.ledger import Ledger, batches, chores, jobs, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
 from unshade_storage.objects import StoreError
 from unshade_worker import fitness, settings
 from unshade_worker.process import new_worker_id
+from unshade_worker.spec import Spec
 
 
 def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
@@ -92,6 +95,8 @@ def reopen(ledger: Ledger, job: Job, *, retry: bool) -> tuple[int, str | None]:
         _free(ledger, job.dest)
     with ledger.write() as db:
         job = jobs.find(db, job.id, lock=True)
+        if job.state not in OPEN and job.version != fitness.version():
+            _adopt(db, job)
         retried = jobs.restart(db, job, State.FAILED) if retry else 0
         _register(db, runner)
         jobs.reopen(db, job, runner or job.runner)
@@ -115,6 +120,14 @@ def _open_job(ledger: Ledger, job_id: int | None, wish: str, *also: JobState) ->
     if job.state not in (*OPEN, *also):
         raise WrongCallError(f"job {job.id} is {job.state}, so it cannot be {wish}")
     return job
+
+
+def _adopt(db: Connection, job: Job) -> None:
+    """A job that ended under another version goes on with this one, and with the weights that it ships."""
+    spec = Spec.of(job.spec)
+    shipped = spec.recipe.only([stage for stage in spec.recipe.methods if not has_own_model(spec.recipe, stage)])
+    renewed = job.spec | {"models": spec.models | models.versions(shipped)}
+    jobs.change(db, job.id, version=fitness.version(), spec=renewed)
 
 
 def _free(ledger: Ledger, dest: str) -> None:

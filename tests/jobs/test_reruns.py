@@ -1,8 +1,11 @@
 """What a second run does about each kind of file in DEST."""
 
 import os
+from contextlib import closing
 
 from benchmarks.rig.commands import unshade
+from unshade_storage.ledger import Ledger, jobs
+from unshade_worker import settings
 
 
 def counts(summary):
@@ -146,3 +149,16 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(album):
         ["make", "d.jpg"],
     ]
     assert "current 1" in lines[3]
+
+
+def test_after_an_upgrade_a_job_can_be_retried_and_its_outputs_stay(album):
+    album.recipe.write_text("")
+    album.add("good.jpg", "cut.jpg")
+    album.put(album.source / "cut.jpg", b"\xff\xd8\xff")
+    assert counts(album.run(code=1)) == {"done": 1, "failed": 1}
+    with closing(Ledger(settings.database_url())) as ledger, ledger.write() as db:
+        jobs.change(db, 1, version="0.1.0", spec=jobs.find(db, 1).spec | {"models": {"despecular": "older"}})
+
+    album.add("cut.jpg")
+    assert "2 done" in unshade("retry").stdout
+    assert counts(album.run()) == {"current": 2}
