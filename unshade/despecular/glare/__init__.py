@@ -14,6 +14,7 @@ from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
 from unshade.despecular.glare.lift import lift_repair
 from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
+from unshade.fields import mean_channel, scaled
 from unshade.models import locate
 from unshade.scene import Scene
 from unshade.settings.glare import Glare
@@ -35,9 +36,9 @@ def study(scene: Scene, settings: Glare) -> None:
     found = highlights(scene.image, chance, certainty)
     if not found.any():
         return
-    specular = with_sheen(scene.image, answer.specular()) if studio else answer.specular() * _share(found)[..., None]
-    amount = cv2.transform(specular, np.full((1, 3), 1 / 3))
-    specular[amount < _FAINTEST] = 0
+    specular = with_sheen(scene.image, answer.specular()) if studio else scaled(answer.specular(), _share(found))
+    amount = mean_channel(specular)
+    specular = scaled(specular, (amount >= _FAINTEST).astype(np.float32))
     scene.highlights = (found | (amount > _GLARING) if studio else found).astype(np.float32)
     scene.maps["with_glare"] = scene.image
     scene.image = fill_burnt(scene.image, specular, found)

@@ -18,6 +18,7 @@ import numpy as np
 
 from unshade.arrays import Array
 from unshade.errors import RecipeError
+from unshade.fields import scaled
 from unshade.models.runtime import padded, session, sigmoid, unshuffled
 
 STEEPEST_SLOPE = 1.25
@@ -57,7 +58,7 @@ class Answer:
         shares = sigmoid(self.logits[4:])
         slopes = cv2.resize(cv2.merge(list(STEEPEST_SLOPE * shares[:3])), None, fx=2, fy=2)
         floor = cv2.resize(255 * HIGHEST_FLOOR * shares[3] * baseline(self.padded), None, fx=2, fy=2)
-        return self._cropped(slopes * np.maximum(weakest(self.padded) - floor, 0)[..., None])
+        return self._cropped(scaled(slopes, np.maximum(weakest(self.padded) - floor, 0)))
 
     def _cropped(self, field: Array) -> Array:
         return np.ascontiguousarray(field[: self.shape[0], : self.shape[1]])
@@ -70,7 +71,8 @@ def network_input(values: Array) -> Array:
 
 def weakest(image: Array) -> Array:
     """Each pixel's smallest channel. Several times quicker than `min(axis=2)`."""
-    return np.asarray(np.minimum(np.minimum(image[..., 0], image[..., 1]), image[..., 2]))
+    red, green, blue = cv2.split(image)
+    return np.asarray(np.minimum(np.minimum(red, green), blue))
 
 
 def baseline(image: Array) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 
 from unshade.arrays import Array, kernel
 from unshade.despecular.glare.fields import weakest
+from unshade.fields import scaled
 
 _RAYS = 16
 _DOWNS, _RIGHTS = (wave(np.arange(_RAYS) * (2 * np.pi / _RAYS)) for wave in (np.sin, np.cos))
@@ -21,7 +22,7 @@ def fill_burnt(image: Array, specular: Array, found: Array) -> Array:
     if doubt.any():
         fill = surface.copy()
         _gather(surface, cv2.blur(surface, (3, 3)), doubt, np.argwhere(doubt > _TRUSTED), fill)
-        surface += doubt[..., None] * (cv2.blur(fill, (3, 3)) - surface)
+        surface += scaled(cv2.blur(fill, (3, 3)) - surface, doubt)
     return cv2.min(cv2.convertScaleAbs(surface), image)
 
 

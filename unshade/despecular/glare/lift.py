@@ -5,6 +5,8 @@ takes a multiple of the repair, by how far its own weakest channel stands above 
 the working copy goes, and the surface between its specks stays.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -12,9 +14,12 @@ from unshade.arrays import Array, kernel
 from unshade.canvas import Canvas
 from unshade.scaling import cell_spans, cells_around, shrink
 
-_TEXTURE = 12 / 255
+Colour = tuple[Any, Any, Any]
+"""Three float32 values. A tuple stays in registers."""
+_NONE, _HALF, _ONE = np.array([0, 0.5, 1], np.float32)
+_TEXTURE = np.float32(12 / 255)
 """Under glare weaker than this, fine detail is taken for the surface's own."""
-_MOST = 8.0
+_MOST = np.float32(8)
 """The largest multiple of the repair that a pixel takes."""
 
 
@@ -23,11 +28,11 @@ def lift_repair(canvas: Canvas, before: Array, after: Array, strength: float) ->
     changed = cv2.transform(cv2.absdiff(before, after), np.ones((1, 3))) > 0
     if not changed.any():
         return False
-    cells = np.argwhere(cells_around(changed.view(np.uint8)))
+    cells = np.flatnonzero(cells_around(changed.view(np.uint8)))
     rows, columns = map(cell_spans, canvas.pixels.shape, changed.shape)
-    fields = np.dstack(_in_canvas_values(canvas, before, after))
-    top = float(np.iinfo(canvas.pixels.dtype).max)
-    _repair(canvas.pixels, canvas.valid, fields, cells, *rows, *columns, top, float(strength))
+    before, after = map(np.atleast_3d, _in_canvas_values(canvas, before, after))
+    white = np.float32(np.iinfo(canvas.pixels.dtype).max)
+    _repair(canvas.pixels, canvas.valid, before, after, cells, *rows, *columns, white, np.float32(strength))
     return True
 
 
@@ -58,45 +63,63 @@ def _in_other_space(canvas: Canvas, before: Array, after: Array) -> tuple[Array,
 def _repair(
     pixels: Array,
     valid: Array | None,
-    fields: Array,
+    before: Array,
+    after: Array,
     cells: Array,
     tops: Array,
     downs: Array,
     lefts: Array,
     rights: Array,
-    white: float,
-    strength: float,
+    white: Any,
+    strength: Any,
 ) -> None:
-    here = np.empty(fields.shape[2], np.float32)
-    for cell in range(len(cells)):
-        row, column = cells[cell, 0], cells[cell, 1]
-        below, beside = min(row + 1, fields.shape[0] - 1), min(column + 1, fields.shape[1] - 1)
+    rows, columns, channels = before.shape
+    # A grey photo's one channel stands in for all three.
+    green, blue = channels // 2, channels - 1
+    for cell in cells:
+        row, column = divmod(cell, columns)
+        below, beside = min(row + 1, rows - 1), min(column + 1, columns - 1)
         for y in range(tops[row], tops[row + 1]):
-            for x in range(lefts[column], lefts[column + 1]):
+            down = downs[y]
+            was = _between_rows(before, row, below, column, down), _between_rows(before, row, below, beside, down)
+            now = _between_rows(after, row, below, column, down), _between_rows(after, row, below, beside, down)
+            for x in range(np.uint64(lefts[column]), np.uint64(lefts[column + 1])):
                 if valid is not None and not valid[y, x]:
                     continue
-                for i in range(len(here)):
-                    upper = fields[row, column, i] + rights[x] * (fields[row, beside, i] - fields[row, column, i])
-                    lower = fields[below, column, i] + rights[x] * (fields[below, beside, i] - fields[below, column, i])
-                    here[i] = upper + downs[y] * (lower - upper)
-                _repair_pixel(pixels, y, x, here, white, strength)
+                pixel = pixels[y, x, 0] / white, pixels[y, x, green] / white, pixels[y, x, blue] / white
+                restored = _restored(pixel, _mix(was[0], was[1], rights[x]), _mix(now[0], now[1], rights[x]))
+                r, g, b = _mix(pixel, restored, strength)
+                pixels[y, x, 0], pixels[y, x, green] = np.int32(r * white + _HALF), np.int32(g * white + _HALF)
+                pixels[y, x, blue] = np.int32(b * white + _HALF)
 
 
 @kernel
-def _repair_pixel(pixels: Array, y: int, x: int, here: Array, white: float, strength: float) -> None:
-    """`here` is the working copy's colour at this place, before the repair and then after it."""
-    channels = pixels.shape[2]
-    weak = 0
-    for channel in range(1, channels):
-        if here[channels + channel] < here[channels + weak]:
-            weak = channel
-    glare = here[weak] - here[channels + weak]
-    detail = pixels[y, x, weak] / white - here[weak]
-    multiple = min(max(1 + detail * glare / (glare**2 + _TEXTURE**2), 0.0), _MOST)
+def _between_rows(field: Array, upper: int, lower: int, column: int, share: Any) -> Colour:
+    green, blue = field.shape[2] // 2, field.shape[2] - 1
+    start = field[upper, column, 0], field[upper, column, green], field[upper, column, blue]
+    return _mix(start, (field[lower, column, 0], field[lower, column, green], field[lower, column, blue]), share)
+
+
+@kernel
+def _mix(a: Colour, b: Colour, share: Any) -> Colour:
+    return a[0] + (b[0] - a[0]) * share, a[1] + (b[1] - a[1]) * share, a[2] + (b[2] - a[2]) * share
+
+
+@kernel
+def _restored(pixel: Colour, seen: Colour, surface: Colour) -> Colour:
+    """`seen` and `surface` are the working copy's colour at this place, before the repair and after it."""
+    weakest, glare, detail = surface[0], seen[0] - surface[0], pixel[0] - seen[0]
+    if surface[1] < weakest:
+        weakest, glare, detail = surface[1], seen[1] - surface[1], pixel[1] - seen[1]
+    if surface[2] < weakest:
+        glare, detail = seen[2] - surface[2], pixel[2] - seen[2]
+    multiple = min(max(_ONE + detail * glare / (glare * glare + _TEXTURE * _TEXTURE), _NONE), _MOST)
     # The more glare a pixel held, the less its own colour is worth beside the restored surface's.
-    burnt = min(max((multiple * glare - 0.2) / 0.3, 0.0), 1.0)
-    for channel in range(channels):
-        value, surface = pixels[y, x, channel] / white, here[channels + channel]
-        restored = max(value - multiple * (here[channel] - surface), min(value, surface) - _TEXTURE, 0.0)
-        restored = min(restored + burnt * (surface - restored), value)
-        pixels[y, x, channel] = (value + strength * (restored - value)) * white + 0.5
+    burnt = min(max((multiple * glare - np.float32(0.2)) / np.float32(0.3), _NONE), _ONE)
+
+    def channel(value: Any, seen: Any, surface: Any) -> Any:
+        restored = max(value - multiple * (seen - surface), min(value, surface) - _TEXTURE, _NONE)
+        return min(restored + burnt * (surface - restored), value)
+
+    red, green = channel(pixel[0], seen[0], surface[0]), channel(pixel[1], seen[1], surface[1])
+    return red, green, channel(pixel[2], seen[2], surface[2])

@@ -10,7 +10,7 @@ import numpy as np
 from unshade import lift
 from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.fields import box_around, ramp, scaled
+from unshade.fields import box_around, mean_channel, ramp, scaled
 from unshade.relight.local_ratio import dapples, pages, surfaces
 from unshade.relight.local_ratio.relit import Relit
 from unshade.scene import Scene
@@ -81,9 +81,9 @@ def _face(guess: Array, matte: Array) -> Relit:
 
 def _ratio(gain: Array) -> list[float]:
     """Direct over ambient light in the deeper half of what was relit."""
-    sample = gain[::3, ::3].reshape(-1, 3)
-    depth = sample.sum(axis=1)
-    ratio: list[float] = np.expm1(np.median(sample[depth >= depth.max() / 2 - 0.1], axis=0)).tolist()
+    depth = mean_channel(gain).ravel()
+    deep = np.flatnonzero(depth >= depth.max() / 2 - 0.03)
+    ratio: list[float] = np.expm1(np.median(gain.reshape(-1, 3)[deep[:: len(deep) // 2000 + 1]], axis=0)).tolist()
     return ratio
 
 

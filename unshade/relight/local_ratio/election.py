@@ -16,10 +16,10 @@ _STIFFNESS = 0.004
 
 def agreement(votes: Array, ratio: Array, slack: float = 1) -> Array:
     """0 to 1 per vote. Another material changes the colour of a vote, and so colour may stray less than brightness."""
-    difference = votes - ratio
-    brightness = difference.mean(axis=-1)
-    colour = np.abs(difference - brightness[..., None]).max(axis=-1)
-    depth = np.maximum(ratio.mean(axis=-1), 0.05)
+    red, green, blue = (votes[..., channel] - ratio[..., channel] for channel in range(3))
+    brightness = (red + green + blue) / 3
+    colour = np.maximum(np.maximum(np.abs(red - brightness), np.abs(green - brightness)), np.abs(blue - brightness))
+    depth = np.maximum((ratio[..., 0] + ratio[..., 1] + ratio[..., 2]) / 3, 0.05)
     distance = (brightness / (0.05 + 0.25 * depth)) ** 2 + (colour / (0.07 * (0.5 + depth))) ** 2
     return np.asarray(np.exp(-0.5 * distance / slack**2))
 
