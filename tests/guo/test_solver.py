@@ -34,13 +34,14 @@ def problem(kind, shape=(61, 83)):
         "sparse": 0.01 * ((rows % 16 == 0) & (abs(outside) > 5)),
         "band": np.where(abs(outside) < 7, 0, np.inf),
         "mixed": np.where(abs(outside) < 7, 0.1 * (columns % 9 == 0), np.inf),
+        "firm": np.where(abs(outside) < 7, 0.05, np.inf),
         "stiff": 100.0 * (abs(outside) > 7),
     }
     return image.astype(np.uint8), (outside < 0).astype(np.float32), weights[kind]
 
 
 @pytest.mark.parametrize("epsilon", [1e-7, 1e-3])
-@pytest.mark.parametrize("kind", ["sparse", "band", "mixed", "stiff"])
+@pytest.mark.parametrize("kind", ["sparse", "band", "mixed", "firm", "stiff"])
 def test_the_matte_is_a_direct_solvers(kind, epsilon):
     error = abs(solve(*problem(kind), epsilon=epsilon, tolerance=1e-6) - exact(*problem(kind), epsilon))
     assert error.max() < 0.005

@@ -90,7 +90,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that unshade/models/glare.md describes")
     parser.add_argument("--output", type=Path, default=locate(Glare()))
     parser.add_argument("--start", type=Path, help="a glare model to train further, in place of random weights")
-    parser.add_argument("--steps", type=int, default=18_000)
+    parser.add_argument("--steps", type=int, default=25_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)

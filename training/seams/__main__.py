@@ -57,7 +57,7 @@ def _change(answer: Tensor, batch: Tensor) -> Tensor:
 
 def _ghost(error: Tensor, weight: Tensor) -> Tensor:
     """The slope of the error at three scales. Its level counts little, being mostly the whole shadow's."""
-    total = 0.3 * (error.abs() * weight).mean()
+    total = (error.abs() * weight).mean()
     for share in (4, 4, 2):
         total = total + share * (error.diff(dim=2).abs() * weight[:, :, 1:]).mean()
         total = total + share * (error.diff(dim=3).abs() * weight[..., 1:]).mean()
@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="the folder that unshade/models/shadows.md describes")
     parser.add_argument("--output", type=Path, default=locate(LocalRatio()))
-    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=26_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.manual_seed(args.seed)

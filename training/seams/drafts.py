@@ -10,7 +10,7 @@ from training.shadows.shapes import blur, waves
 from training.shadows.sources import Sources
 from unshade import Recipe, pipeline
 from unshade.arrays import Array
-from unshade.fields import mean_channel
+from unshade.fields import mean_channel, ramp
 from unshade.relight.local_ratio import seam, surfaces
 from unshade.scene import Scene
 from unshade.settings.shadows import LocalRatio
@@ -53,7 +53,7 @@ class Drafts:
         rng, sampler = self.rng, self._sampler
         kind = (sampler.surface, sampler.aerial, sampler.scene)[rng.choice(3, p=[0.72, 0.08, 0.2])]
         # A large photo's working copy has finer texture and harder edges than any small photo.
-        sample = kind(SIDE * 7 // 4 if rng.random() < 0.3 else SIDE)
+        sample = kind(SIDE * 7 // 4 if rng.random() < 0.4 else SIDE)
         shaded, lit, mask = (
             cv2.resize(each.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
             for each in (sample.image, sample.image * np.exp(sample.gain), sample.mask)
@@ -80,4 +80,7 @@ class Drafts:
             scene.shadow, scene.maps["guess"] = bent(scene.shadow), bent(scene.maps["guess"])
             scene.facts |= {"is_page": 0, "is_portrait": 0}
         pipeline.study(scene, _RECIPE, ["matte"])
+        if rng.random() < 0.3:  # Nor does a real penumbra give so good a matte.
+            cut = rng.uniform(0.02, 0.3, 2)
+            scene.matte = ramp(blur(bent(scene.matte), rng.uniform(0.3, 1.5)), cut[0], 1 - cut[1])
         return scene

@@ -75,7 +75,7 @@ def _model(gain: Array, brightness: Array, flecked: Array | None) -> list[Array]
     step = local_range(logs, 3)
     # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
     sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
-    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.6, 0.8)
+    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
     normal = near(dx * dx - dy * dy), near(2 * dx * dy)
     if flecked is not None:

@@ -65,10 +65,10 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     if "colour_guess" in scene.maps:
         return window, _face(scene.maps["colour_guess"][window], matte) if certain else None
     draft = surfaces.vote(image, matte, guess, settings) if certain else None
-    if draft and draft.evidence > _CLEAN_EDGES:
-        return window, surfaces.relight(draft, settings)
     trusted = draft and _confidence(scene, draft.evidence) >= _LEAST_CONFIDENCE
     voted = surfaces.relight(draft, settings) if draft and trusted else None
+    if voted and voted.evidence > _CLEAN_EDGES:
+        return window, voted
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
     flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.veil)
     return window, voted if flecked is None else relit._replace(flecked=flecked)
