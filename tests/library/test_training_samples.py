@@ -40,8 +40,9 @@ def test_a_drafts_brightness_shows_the_gain_that_it_lacks(sources):
     maker = drafts.Drafts(sources, np.random.default_rng(0))
     crops = np.stack([crop for _ in range(8) for crop in maker.crops()]).astype(np.float32)
     assert np.abs(crops[:, drafts.INPUTS]).max() <= 1.01
-    lacking, in_band = crops[:, drafts.LACKING].mean(axis=1), crops[:, drafts.BAND][:, 0] == 1
-    assert np.corrcoef(crops[:, 0][in_band], lacking[in_band])[0, 1] < -0.3
+    brightening, lacking = np.diff(crops[:, 0]), np.diff(crops[:, drafts.LACKING].mean(axis=1))
+    outline = (np.abs(lacking) > 0.04) & (crops[:, drafts.BAND][:, 0, :, 1:] == 1)
+    assert np.mean(brightening[outline] * lacking[outline] < 0) > 0.7
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
