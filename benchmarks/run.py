@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -17,14 +18,14 @@ import psutil
 from benchmarks.formats import write_sample
 from benchmarks.rig import photos
 from benchmarks.rig.commands import UNSHADE, Command, look, unshade
-from benchmarks.rig.costs import cost
+from benchmarks.rig.costs import Cost, cost
 from benchmarks.rig.ledgers import pretend_finished
 from benchmarks.rig.stage import local_folder, print_table
 
 LIBRARY_LOOP = """
 import pathlib, sys, cv2, unshade
 cv2.setNumThreads(1)
-for photo in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+for photo in sorted(pathlib.Path(sys.argv[1]).iterdir())[:: int(sys.argv[4])]:
     unshade.process_file(photo, pathlib.Path(sys.argv[2], photo.name), sys.argv[3])
 """
 LISTING = """
@@ -55,12 +56,20 @@ def _beside_the_library(folder: Path, args: argparse.Namespace, count: int, long
     source = photos.fill(folder / "photos", islice(photos.supply(args.data, longest), count))
     run = UNSHADE, "run", "--preset", args.preset, source
     cost(*run, folder / "warm-up", "--sample", 40)
-    library = cost(sys.executable, "-c", LIBRARY_LOOP, source, folder / "library", args.preset)
+
+    def loop(name: str, step: int) -> Cost:
+        return cost(sys.executable, "-c", LIBRARY_LOOP, source, folder / name, args.preset, step)
+
+    library = loop("library", 1)
     one, two = (cost(*run, folder / f"by-{workers}", "--workers", workers) for workers in (1, 2))
+    # Two cores that share a cache, or a host, do less than twice the work of one whatever runs on them.
+    with ThreadPoolExecutor() as threads:
+        halves = max(half.wall for half in threads.map(loop, "ab", (2, 2)))
     return [
         (f"the library in a loop, {count:,} photos of {longest:,} pixels", str(library)),
         ("`run --workers 1`", f"{one}: {one.over(library)}"),
         ("`run --workers 2`", f"{two}: {one.wall / two.wall:.2f}× as fast as one"),
+        ("two such loops at once, on half each", f"{halves:.2f} s: {library.wall / halves:.2f}× as fast as one"),
     ]
 
 
