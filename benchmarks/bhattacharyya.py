@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import unshade
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
 SIZES = ((640, 480), (4000, 3000))

@@ -19,7 +19,7 @@ from benchmarks.rig.latency import delayed
 from benchmarks.rig.ledgers import many_names
 from benchmarks.rig.stage import local_cluster, print_table
 from deploy.servers import Stack
-from unshade_orchestrator.dispatch import BATCH_SECONDS
+from unshade_orchestrator.scheduling.dispatch import BATCH_SECONDS
 from unshade_storage.objects import open_store
 
 SLEEP, SECONDS_OF_SLEEP, SLOTS_A_WORKER = 0.5, 12, 8

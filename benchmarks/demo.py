@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 # The share of the light that is left in the umbra. Under the sun it comes from the sky, so it is blue.
 SKY = (0.17, 0.21, 0.28)

@@ -18,8 +18,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from unshade.arrays import Array
 from unshade.files import render
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo import open_photo
 from unshade.recipe import Recipe

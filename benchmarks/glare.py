@@ -5,9 +5,9 @@ import time
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.despecular import glare
+from unshade.ops.arrays import Array
 from unshade.recipe import Recipe
 from unshade.scene import Scene
 from unshade.settings.glare import Glare

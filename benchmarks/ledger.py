@@ -21,7 +21,7 @@ from benchmarks.rig.ledgers import many_names
 from benchmarks.rig.stage import local_cluster, print_table
 from deploy.service import Service
 from unshade_storage.ledger import Ledger, batches, jobs, outputs, progress, schema
-from unshade_storage.ledger.batches import Claim, Photo
+from unshade_storage.ledger.batches import Claim, PhotoRow
 from unshade_storage.ledger.outputs import Record
 from unshade_worker import settings
 
@@ -58,7 +58,7 @@ def finish_half(ledger: Ledger, job_id: int) -> None:
         jobs.tally(db, jobs.find(db, job_id, lock=True), {"done": done}, {settings.FUSED: -done})
 
 
-def claim(ledger: Ledger, job_id: int) -> tuple[Claim, list[Photo]]:
+def claim(ledger: Ledger, job_id: int) -> tuple[Claim, list[PhotoRow]]:
     with ledger.write() as db:
         jobs.find(db, job_id, lock=True)
         mine = Claim(batches.form(db, job_id, settings.FUSED, BATCH) or 0, "token", 60)

@@ -18,9 +18,9 @@ import numpy as np
 
 import unshade
 from training.guo.examples import photos_in, read
-from unshade.arrays import Array
 from unshade.matte.constraints import choose
 from unshade.matte.solver import solve
+from unshade.ops.arrays import Array
 from unshade.settings.guo import ClosedForm
 
 SETTINGS = ClosedForm()

@@ -5,8 +5,8 @@ import itertools
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.files import advance, render
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS, STAGES
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 # Full-range weights overflow on processors without VNNI.
 _WEIGHTS = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}

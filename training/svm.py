@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.svm import SVC
 
-from unshade.arrays import Array
-from unshade.svm import Svm, gram
+from unshade.ops.arrays import Array
+from unshade.ops.svm import Svm, gram
 
 
 class Fitted(NamedTuple):

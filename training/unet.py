@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training import quantise
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 WIDTHS = (16, 32, 48, 64)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 # EXIF orientation: (transpose, then flip rows, then flip columns) brings stored pixels upright.
 _TURNS = {

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 from unshade.pipeline import Result
 
 

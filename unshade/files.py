@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from unshade import pipeline
-from unshade.arrays import Array
 from unshade.errors import RecipeError
+from unshade.ops.arrays import Array
 from unshade.output import Format, OutputOptions, format_by_name
 from unshade.photo import Photo, convert, masks, open_photo
 from unshade.photo import check_header as check_header

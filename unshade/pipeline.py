@@ -16,11 +16,11 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 from unshade.recipe import STAGES, Recipe
-from unshade.scaling import shrink
 from unshade.scene import Scene
 from unshade.settings.base import Method
 

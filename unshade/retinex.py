@@ -20,8 +20,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 from unshade.settings.bhattacharyya import Variant
 
 SCALES = (15.0, 80.0, 250.0)

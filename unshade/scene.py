@@ -8,9 +8,9 @@ import cv2
 import msgspec
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.scaling import shrink
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 
 _Packed = dict[str, tuple[str, tuple[int, ...], bytearray]]
 """Arrays by name: each one's type, shape and values."""

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from benchmarks.applications.treatments import Treatment, read
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 COLUMNS = ("random half known", "only frontal light known")
 SIZE = (62, 71)

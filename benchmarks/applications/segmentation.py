@@ -6,8 +6,8 @@ import numpy as np
 from scipy.io import loadmat
 
 from benchmarks.applications.treatments import Treatment, read
-from unshade.arrays import Array
-from unshade.regions import Regions
+from unshade.ops.arrays import Array
+from unshade.ops.regions import Regions
 
 COLUMNS = ("covering", "Rand index", "variation of information", "regions", "bandwidth")
 BANDWIDTHS = (8, 11, 15, 20, 26, 33, 42, 54)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.applications.treatments import Treatment, read
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 COLUMNS = ("skin found", "other pixels taken for skin", "F1")
 

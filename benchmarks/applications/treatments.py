@@ -9,7 +9,7 @@ import numpy as np
 
 import unshade
 from unshade import retinex
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 Treatment = Callable[[Array], Array]
 

@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.guo.sets import NAMES, Trial, show
 from training.guo import fitting
 from training.guo.examples import Example
-from unshade.arrays import Array
 from unshade.detect.paired_regions.graph import Graph
 from unshade.detect.paired_regions.model import Model
 from unshade.evaluation import Confusion, Figures
+from unshade.ops.arrays import Array
 from unshade.settings.guo import PairedRegions
 
 FULL, SINGLE = PairedRegions(), PairedRegions(edges=0)

@@ -10,9 +10,9 @@ from training import svm
 from training.guo import fitting, labels
 from training.guo.examples import Example
 from training.guo.labels import Samples
-from unshade.arrays import Array
 from unshade.detect.paired_regions.features import PAIR_COLUMNS, SINGLE_COLUMNS
 from unshade.detect.paired_regions.model import Model, Relation
+from unshade.ops.arrays import Array
 
 _SAMPLES = 3000
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from training.guo import examples
 from training.guo.examples import Example, Labelled
-from unshade.arrays import Array
 from unshade.evaluation import mask_from_pair
+from unshade.ops.arrays import Array
 
 NAMES = ("sbu", "uiuc")
 

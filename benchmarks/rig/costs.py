@@ -5,7 +5,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from unshade_worker.process import ONE_THREAD
+from unshade_worker.child import ONE_THREAD
 
 _GO_BETWEEN = """
 import os, subprocess, sys, time

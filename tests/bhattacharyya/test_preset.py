@@ -5,7 +5,8 @@ from skimage import data
 
 import unshade
 from tests.bhattacharyya.pictures import glossy, shaded
-from unshade import Recipe, pipeline, retinex, strips
+from unshade import Recipe, pipeline, retinex
+from unshade.apply import strips
 from unshade.canvas import Canvas
 from unshade.scene import Scene
 

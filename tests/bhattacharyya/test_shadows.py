@@ -7,7 +7,7 @@ from tests.bhattacharyya.pictures import SAND, SHADE, as_photo, shaded, surface
 from unshade import Recipe, models
 from unshade.detect.boundaries import machines
 from unshade.detect.boundaries.sides import REST, SHADOW_LIT, SHADOW_SHADOW, Sides
-from unshade.regions import Regions
+from unshade.ops.regions import Regions
 from unshade.relight import region_fill
 from unshade.settings.bhattacharyya import Boundaries
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from benchmarks.glare import balls
+from unshade.apply.repair import lift_repair
 from unshade.canvas import Canvas
 from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
-from unshade.despecular.glare.lift import lift_repair
 from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
-from unshade.scaling import shrink
+from unshade.ops.scaling import shrink
 
 RED, BLUE = (180, 30, 30), (30, 40, 170)
 

@@ -4,10 +4,10 @@ import pytest
 from skimage import data
 
 import unshade
-from unshade import svm
 from unshade.canvas import Canvas
 from unshade.detect.paired_regions.model import Model
 from unshade.models import locate
+from unshade.ops import svm
 from unshade.pipeline import prepare, study
 from unshade.settings.guo import ClosedForm
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from unshade.regions import Regions
+from unshade.ops.regions import Regions
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from sklearn.metrics.pairwise import chi2_kernel
 from sklearn.svm import SVC
 
 from training.svm import fit
-from unshade import svm
 from unshade.errors import RecipeError
+from unshade.ops import svm
 
 
 def blobs(classes, seed=0):

@@ -5,15 +5,15 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from unshade_orchestrator import listing, only_list, preflight
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.planner import Planner
-from unshade_orchestrator.request import Request
+from unshade_orchestrator.jobs import listing, only_list, preflight
+from unshade_orchestrator.jobs.planner import Planner
+from unshade_orchestrator.jobs.request import Request
 from unshade_storage.ledger import Ledger
 from unshade_storage.objects import open_store
 from unshade_worker import settings
-from unshade_worker.site import Site
 from unshade_worker.spec import Place, Selection
+from unshade_worker.stores import Site
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from click.testing import CliRunner
 
 from benchmarks.rig.commands import UNSHADE
 from unshade import recipe
-from unshade_orchestrator import capacity
 from unshade_orchestrator.cli import main
-from unshade_orchestrator.request import Request
+from unshade_orchestrator.jobs.request import Request
+from unshade_orchestrator.runners import capacity
 
 
 @pytest.mark.parametrize("command", ["", *main.list_commands(click.Context(main))])

@@ -14,12 +14,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from unshade_orchestrator import reconciler
-from unshade_orchestrator.dispatch import Window, dispatch
-from unshade_storage.ledger import LeaseLostError, Ledger, LedgerError, batches, chores, jobs, outputs, progress, schema
+from unshade_orchestrator.scheduling import reconciler
+from unshade_orchestrator.scheduling.dispatch import Window, dispatch
+from unshade_storage.ledger import (
+    LeaseLostError,
+    Ledger,
+    LedgerError,
+    batches,
+    jobs,
+    lifecycle,
+    outputs,
+    progress,
+    schema,
+)
 from unshade_storage.ledger.batches import Claim
-from unshade_storage.ledger.chores import Listed
 from unshade_storage.ledger.columns import escape, unescape
+from unshade_storage.ledger.lifecycle import Listed
 from unshade_storage.ledger.outputs import Record
 
 
@@ -43,9 +53,9 @@ def db(ledger):
 def new_job(db, dest="dest", count=1000, priority=0, stages=("fused",), listed=True):
     columns = {"source": "source", "dest": dest, "places": [dest], "spec": {}, "version": "1", "priority": priority}
     job = jobs.create(db, stages, **columns)
-    assert chores.take(db, "lister", 60, None).id == job.id
+    assert lifecycle.take(db, "lister", 60, None).id == job.id
     files = [Listed(f"{number}.jpg", 1) for number in range(count)]
-    chores.add_page(db, job.id, "lister", files, [], None if listed else "more")
+    lifecycle.add_page(db, job.id, "lister", files, [], None if listed else "more")
     return job.id
 
 
@@ -113,11 +123,11 @@ def test_a_death_blames_one_photo_keeps_the_results_and_voids_the_token(db):
 
 def test_a_lister_that_lost_its_lease_adds_nothing(db):
     job = new_job(db, count=1, listed=False)
-    assert chores.take(db, "second", 60, None) is None
-    chores.renew(db, "lister", [job], -1)
-    assert chores.take(db, "second", 60, None).listing_token == "more"
+    assert lifecycle.take(db, "second", 60, None) is None
+    lifecycle.renew(db, "lister", [job], -1)
+    assert lifecycle.take(db, "second", 60, None).listing_token == "more"
     with pytest.raises(LeaseLostError):
-        chores.add_page(db, job, "lister", [Listed("twice.jpg", 1)], [], None)
+        lifecycle.add_page(db, job, "lister", [Listed("twice.jpg", 1)], [], None)
 
 
 def test_higher_priority_goes_first_and_ties_take_turns(db):

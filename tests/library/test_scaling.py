@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.photo.samples import seeded
-from unshade.scaling import shrink
+from unshade.ops.scaling import shrink
 
 SIDES = st.integers(1, 60).flatmap(lambda full: st.tuples(st.just(full), st.integers(1, full)))
 

@@ -14,8 +14,8 @@ from sqlalchemy import update
 from benchmarks.report import RATE, make_job
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS
+from unshade_orchestrator.jobs.request import Request
 from unshade_orchestrator.report import cards, fixes, wording
-from unshade_orchestrator.request import Request
 from unshade_storage.ledger import Ledger, results
 from unshade_storage.ledger.schema import photos
 from unshade_worker import settings

@@ -14,7 +14,8 @@ import numpy as np
 
 from training.bhattacharyya import accuracy, seed_mask, svms
 from training.bhattacharyya.labels import Example, masked_photos
-from unshade import models, svm
+from unshade import models
+from unshade.ops import svm
 from unshade.settings.bhattacharyya import Boundaries, Wavefront
 
 

@@ -14,12 +14,12 @@ import cv2
 import numpy as np
 
 from unshade import retinex
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.despecular.retinex import is_grey
 from unshade.detect.boundaries.sides import REST, SHADOW_LIT, SHADOW_OTHER, SHADOW_SHADOW, Sides, segment
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 from unshade.recipe import Recipe
-from unshade.scaling import shrink
 from unshade.scene import Scene
 
 LIKE_BRIGHTNESS = 0.45

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from unshade import retinex
-from unshade.arrays import Array
 from unshade.despecular.wavefront import seeds
+from unshade.ops.arrays import Array
 
 OUTLIERS = 0.05
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from training.bhattacharyya.labels import Example
 from training.svm import Fitted, fit
-from unshade.arrays import Array
 from unshade.detect.boundaries.machines import Machines, classify
 from unshade.detect.boundaries.sides import REST
-from unshade.svm import Svm
+from unshade.ops.arrays import Array
+from unshade.ops.svm import Svm
 
 CLASS_MIX = np.array([2915, 3230, 2938, 4574]) / 13657
 """The shares of the four classes in the thesis's training file."""

@@ -13,9 +13,9 @@ from torch.nn import functional
 from training import unet
 from training.glare.batches import WITH_GLARE, Batches
 from training.glare.samples import Sources
-from unshade.arrays import Array
 from unshade.despecular.glare.fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
 from unshade.models import locate
+from unshade.ops.arrays import Array
 from unshade.settings.glare import Glare
 
 

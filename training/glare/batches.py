@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.glare import samples
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 RENDERED, ENDOSCOPIC, PLAIN, HARD = 10, 3, 7, 3
 WITH_GLARE = RENDERED + ENDOSCOPIC

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.glare.draws import SIDE, blur, colour, frame, log_uniform, mix, noise
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 def lettering(rng: Generator, picture: Array) -> Array:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 SIDE = 128
 ROWS, COLUMNS = np.mgrid[:SIDE, :SIDE].astype(np.float32)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from training.glare import decoys
 from training.glare.draws import SIDE, any_crop, blur, colour, frame, linear, log_uniform, mix, noise, strongest
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 def still_life(rng: Generator, behind: Array, textures: Sequence[Array]) -> tuple[Array, Array]:

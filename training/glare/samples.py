@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from training.glare import decoys, render
 from training.glare.draws import SIDE, any_crop, blur, linear, log_uniform, strongest
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 @dataclass

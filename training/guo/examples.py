@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from training.guo import synthetic
-from unshade.arrays import Array
 from unshade.detect.paired_regions import at_trained_size
 from unshade.detect.paired_regions.features import Description
-from unshade.regions import Regions
+from unshade.ops.arrays import Array
+from unshade.ops.regions import Regions
 
 _PHOTOS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp")
 

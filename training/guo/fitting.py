@@ -8,10 +8,10 @@ from sklearn.cluster import KMeans
 from training import svm
 from training.guo import labels
 from training.guo.examples import Example, Labelled, read
-from unshade.arrays import Array
 from unshade.detect.paired_regions import at_trained_size, textons
 from unshade.detect.paired_regions.model import Model, Relation
-from unshade.svm import chi2_distances
+from unshade.ops.arrays import Array
+from unshade.ops.svm import chi2_distances
 
 SAMPLES = 8000
 _PAIR_SIGMA = 0.5

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from training.guo.examples import Example
-from unshade.arrays import Array
 from unshade.detect.paired_regions.features import PAIR_COLUMNS, Pairs
 from unshade.detect.paired_regions.model import Relation
+from unshade.ops.arrays import Array
 
 UNKNOWN = -1
 _LIKE_TEXTURE = 0.3

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 SIZE = 640, 428
 MATERIALS = 3

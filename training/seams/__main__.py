@@ -14,8 +14,8 @@ from torch.nn import functional
 from training import quantise, unet
 from training.seams.drafts import BAND, HUE, INPUTS, LACKING, WEIGHT, Drafts
 from training.shadows.sources import Sources
-from unshade.arrays import Array
 from unshade.models import locate
+from unshade.ops.arrays import Array
 from unshade.relight.local_ratio import seam
 from unshade.settings.shadows import LocalRatio
 

@@ -9,8 +9,8 @@ from training.shadows.samples import Sample, Sampler
 from training.shadows.shapes import blur, waves
 from training.shadows.sources import Sources
 from unshade import Recipe, pipeline
-from unshade.arrays import Array
-from unshade.fields import mean_channel, ramp
+from unshade.ops.arrays import Array
+from unshade.ops.filters import mean_channel, ramp
 from unshade.relight.local_ratio import seam, surfaces
 from unshade.scene import Scene
 from unshade.settings.shadows import LocalRatio
@@ -31,11 +31,11 @@ class Drafts:
         sample, lit = self._photo()
         scene = self._matted(sample)
         assert scene.matte is not None
-        draft = surfaces.vote(scene.image, scene.matte, scene.maps.get("guess"), LocalRatio())
+        draft = surfaces.vote(scene.image, scene.matte, scene.maps.get("predicted_log_gain"), LocalRatio())
         if draft is None:
             return []
         gain, level = draft.gain(), 255 * blur(lit, 3)
-        wanted = np.log((level + draft.veil + 1) / (level * np.exp(-sample.gain) + draft.veil + 1))
+        wanted = np.log((level + draft.black_offset + 1) / (level * np.exp(-sample.gain) + draft.black_offset + 1))
         # An error shows as far as the surface is bright, and counts beside the edge that there was.
         weight = (0.3 + mean_channel(level) / 255) / (0.3 + draft.enlarged(draft.ratio.mean(axis=0)))
         lacking = wanted.transpose(2, 0, 1) - gain
@@ -77,7 +77,7 @@ class Drafts:
             scene.shadow = bent(sample.mask)
         else:
             pipeline.study(scene, _RECIPE, ["detect"])
-            scene.shadow, scene.maps["guess"] = bent(scene.shadow), bent(scene.maps["guess"])
+            scene.shadow, scene.maps["predicted_log_gain"] = bent(scene.shadow), bent(scene.maps["predicted_log_gain"])
             scene.facts |= {"is_page": 0, "is_portrait": 0}
         pipeline.study(scene, _RECIPE, ["matte"])
         if rng.random() < 0.3:  # Nor does a real penumbra give so good a matte.

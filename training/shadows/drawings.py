@@ -8,7 +8,7 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
 from training.shadows.shapes import log_uniform, warp, waves
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 PAGE = 768
 _LETTERS = list("eeeettaaooiinnsshhrdlcum" + string.ascii_lowercase + "TAIS12,." + " " * 11)

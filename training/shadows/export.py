@@ -8,8 +8,8 @@ import torch
 
 from training import quantise
 from training.shadows.network import ShadowNetwork
-from unshade.arrays import Array
 from unshade.detect.network import network_inputs
+from unshade.ops.arrays import Array
 from unshade.settings.shadows import Network
 
 

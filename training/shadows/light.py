@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.shadows.shapes import blur, log_uniform, waves
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 def shadow_gain(rng: Generator, cover: Array, depth: float) -> Array:

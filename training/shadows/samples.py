@@ -11,7 +11,7 @@ from numpy.random import Generator
 from training.shadows import drawings, light, shapes
 from training.shadows.shapes import blur, log_uniform, waves
 from training.shadows.sources import Sources
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 UNKNOWN = -1.0
 _Choice = TypeVar("_Choice")

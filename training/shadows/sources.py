@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 LABELS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text())
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from training.shadows import sources
 from training.shadows.network import ShadowNetwork
 from training.shadows.optimiser import Optimiser
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 OVERVIEW, SIDE, BATCH = 364, 256, 8
 

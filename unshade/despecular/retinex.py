@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from unshade import retinex, strips
-from unshade.arrays import Array
+from unshade import retinex
+from unshade.apply import strips
 from unshade.canvas import Canvas
+from unshade.ops.arrays import Array
 from unshade.scene import Scene
 from unshade.settings.bhattacharyya import Retinex
 

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from unshade import models
-from unshade.arrays import Array
 from unshade.errors import RecipeError
 from unshade.models.runtime import session, sigmoid
-from unshade.scaling import shrink
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 from unshade.scene import Scene
 from unshade.settings.shadows import Network
 
@@ -20,9 +20,9 @@ _LEAST_PIXELS = 288 * 288
 
 
 def study(scene: Scene, settings: Network) -> None:
-    """Sets `shadow`, the map `guess` (the log gain), and a fact of 0 to 1 for each of `_KINDS`.
+    """Sets `shadow`, the map `predicted_log_gain` (the log gain), and a fact of 0 to 1 for each of `_KINDS`.
 
-    A portrait also gets `colour_guess`, the log gain per channel.
+    A portrait also gets `predicted_colour_log_gain`, the log gain per channel.
     """
     height, width = scene.image.shape[:2]
     inputs = network_inputs(scene.image, settings)
@@ -33,9 +33,9 @@ def study(scene: Scene, settings: Network) -> None:
     logits = cv2.resize(fields[0, 0], (width, height))
     scene.shadow = sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
     scene.facts |= dict(zip(_KINDS, sigmoid(kind[0]).tolist(), strict=True))
-    scene.maps["guess"] = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
+    scene.maps["predicted_log_gain"] = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
     if scene.facts["is_portrait"] > 0.5:
-        scene.maps["colour_guess"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
+        scene.maps["predicted_colour_log_gain"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
 
 
 def network_inputs(image: Array, settings: Network) -> dict[str, Array]:

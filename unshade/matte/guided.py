@@ -1,15 +1,15 @@
 """Closed-form matting (Levin, Lischinski and Weiss, 2008) in the penumbra alone.
 
-The network's guess says how wide each penumbra is and roughly how it falls off. The solver then moves that outline onto
-the photo's own edges. Without a guess, as with a user's masks, a band around the mask's edge is left to the solver.
+The predicted gain says how wide each penumbra is and roughly how it falls off. The solver then moves that outline onto
+the photo's own edges. Without it, as with a user's masks, a band around the mask's edge is left to the solver.
 """
 
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import grow, halve, local_range, pieces, ramp, resize_like, spread, square
 from unshade.matte.solver import solve
+from unshade.ops.arrays import Array
+from unshade.ops.filters import grow, halve, local_range, pieces, ramp, resize_like, spread, square
 from unshade.scene import Scene
 from unshade.settings.shadows import Guided
 
@@ -24,16 +24,16 @@ _STEEP = 0.06
 
 
 def study(scene: Scene, settings: Guided) -> None:
-    if "guess" not in scene.maps:
+    if "predicted_log_gain" not in scene.maps:
         band = grow(scene.mask, settings.band) & grow(~scene.mask, settings.band)
         scene.matte = _snap(scene.image, scene.mask.astype(np.float32), band, firmness=1e-4)
     elif scene.facts["has_shadow"] < _UNLIKELY:
         scene.matte = np.zeros(scene.image.shape[:2], np.float32)
     elif max(scene.facts["is_page"], scene.facts["is_portrait"]) > 0.5:
         # Print and features have stronger edges than any shadow, and would be drawn into the matte.
-        scene.matte = _guessed_outline(scene)
+        scene.matte = _predicted_outline(scene)
     else:
-        outline = _guessed_outline(scene)
+        outline = _predicted_outline(scene)
         # A wide penumbra has no edge to move to.
         steep = local_range(outline, 3) > _STEEP
         scene.matte = _snap(scene.image, outline, grow(steep, 2), firmness=0.05)
@@ -47,10 +47,10 @@ def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
     return solve(image, outline, weights, epsilon=1e-4, guess=outline, tolerance=0.008)
 
 
-def _guessed_outline(scene: Scene) -> Array:
+def _predicted_outline(scene: Scene) -> Array:
     """The light that each pixel lacks, as a share of what the nearest umbra lacks."""
     assert scene.shadow is not None
-    lacking = 1 - np.exp(-np.maximum(scene.maps["guess"], 0))
+    lacking = 1 - np.exp(-np.maximum(scene.maps["predicted_log_gain"], 0))
     small, sure = halve(lacking), halve(scene.shadow) > _SURE
     count, labels = pieces(small > _FAINTEST)
     kept = np.bincount(labels[sure], minlength=count) >= _LEAST_SURE_PIXELS

@@ -8,8 +8,8 @@ keeps L·1 = 0 exact, which lets float32 do.
 
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.matte.tiles import HALO, INSIDE, ROWS, SIDE
+from unshade.ops.arrays import Array, kernel
 
 LINKS = 12
 """A pixel's links to those after it in its 5×5 neighbourhood. The one (dy, dx) away is number 5·dy + dx − 1."""

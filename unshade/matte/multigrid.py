@@ -7,7 +7,7 @@ fields p of four numbers. Their energy is about Σ ∇pᵀ·M·∇p + pᵀ·W·p
 
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 
 Four = tuple[float, float, float, float]
 _WEST, _NORTH = 0, 1

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.matte import multigrid
 from unshade.matte.tiles import HALO, SIDE, Tiles
+from unshade.ops.arrays import Array, kernel
 
 _RAMP_COST = 6.0
 """The energy per pixel of a unit ramp that the colours do not explain."""

@@ -7,10 +7,10 @@ from functools import partial
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.matte import laplacian
 from unshade.matte.preconditioner import Preconditioner
 from unshade.matte.tiles import HALO, INSIDE, SIDE, Tiles
+from unshade.ops.arrays import Array, kernel
 
 Operator = Callable[[Array, Array], None]
 """Writes its product with the first strip into the second."""

@@ -7,7 +7,7 @@ below, the halo, repeat what lies there in the photo. A 5×5 neighbourhood in th
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 
 SIDE = 4
 HALO = 2

@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.errors import RecipeError
+from unshade.ops.arrays import Array
 
 _STRIDE = 16
 

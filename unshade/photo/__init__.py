@@ -6,8 +6,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import BinaryIO
 
-from unshade.arrays import Array
 from unshade.errors import NotAPhotoError, PhotoError
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo.base import Photo, blaming_the_file
 from unshade.photo.page import Page

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 
 _D65 = (0.3127, 0.3290, 1.0)
 # By their codes in ITU-T H.273, which HEIC, AVIF and PNG use: red, green and blue as x, y.

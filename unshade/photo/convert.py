@@ -5,7 +5,7 @@ from importlib import import_module
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 from unshade.photo import colour
 from unshade.photo.base import Photo, blaming_the_file
 from unshade.photo.page import Page

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import NotAPhotoError
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo import colour
 from unshade.photo.base import Photo, check_size

@@ -12,7 +12,7 @@ import simplejpeg
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 Part = bytes | memoryview
 """Of a stream. The parts are joined once, since a large photo's take time and memory to copy."""

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 from unshade.output import MaskStyle, OutputOptions
 from unshade.photo import open_photo
 from unshade.photo.page import Page

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
+from unshade.ops.arrays import Array
 from unshade.photo import colour
 
 Model = Literal["grey", "inverted grey", "rgb", "bgr", "cmyk", "palette"]

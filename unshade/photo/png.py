@@ -9,8 +9,8 @@ import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from unshade.arrays import Array
 from unshade.errors import NotAPhotoError
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo import colour
 from unshade.photo.base import Photo

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
+from unshade.ops.scaling import shrink
 from unshade.photo.metadata import reading_exif
 from unshade.photo.page import Page
-from unshade.scaling import shrink
 
 _LONGEST_SIDE = 2048
 _JPEG_START = re.compile(rb"\xff\xd8\xff")

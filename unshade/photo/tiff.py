@@ -7,15 +7,15 @@ from typing import BinaryIO
 import numpy as np
 from tifffile import TiffFile, TiffPage, TiffPages, TiffWriter
 
-from unshade.arrays import Array
 from unshade.errors import NotAPhotoError
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 from unshade.output import OutputOptions
 from unshade.photo import previews, tiff_pages, tiff_tags
 from unshade.photo.base import Photo, check_size
 from unshade.photo.metadata import without_thumbnails
 from unshade.photo.page import Page
 from unshade.photo.tiff_tags import write_new as write_new
-from unshade.scaling import shrink
 
 _XMP, _PHOTOSHOP, _PHOTOSHOP_LAYERS = 700, 34377, 37724
 # GDAL's own mark on a cloud-optimised file that was edited in place.

@@ -10,8 +10,8 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffWriter
 
-from unshade.arrays import Array
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 from unshade.photo.base import LOSSY_QUALITY
 from unshade.photo.metadata import valid_orientation
 from unshade.photo.page import Model, Page

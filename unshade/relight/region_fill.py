@@ -12,14 +12,15 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from unshade import models, strips
-from unshade.arrays import Array
+from unshade import models
+from unshade.apply import strips
 from unshade.canvas import Canvas
 from unshade.despecular.retinex import luminance_image
 from unshade.detect.boundaries import machines
 from unshade.detect.boundaries.sides import SHADOW_LIT, SHADOW_OTHER, SHADOW_SHADOW, Sides, segment
-from unshade.fields import local_range
-from unshade.regions import Regions
+from unshade.ops.arrays import Array
+from unshade.ops.filters import local_range
+from unshade.ops.regions import Regions
 from unshade.scene import Scene
 from unshade.settings.bhattacharyya import RegionFill
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from unshade import lift
-from unshade.arrays import Array
+from unshade.apply.gain import apply_gain
 from unshade.canvas import Canvas
+from unshade.ops.arrays import Array
 from unshade.scene import Scene
 from unshade.settings.guo import VotedRatio
 
@@ -52,7 +52,7 @@ def study(scene: Scene, settings: VotedRatio) -> None:
 
 
 def apply(canvas: Canvas, scene: Scene, settings: VotedRatio, strength: float) -> bool:
-    return lift.apply_gain(canvas, scene, strength)
+    return apply_gain(canvas, scene, strength)
 
 
 def _confine(matte: Array, mask: Array, reach: int) -> Array:

@@ -21,7 +21,7 @@ class Network(Method, frozen=True, tag="network"):
 
 
 class Guided(Method, frozen=True, tag="guided"):
-    """Closed-form matting in the penumbra alone, guided by the network's guess."""
+    """Closed-form matting in the penumbra alone, guided by the network's prediction."""
 
     band: Annotated[int, msgspec.Meta(ge=1, le=200)] = 6
     """Without the network: how far the penumbra may reach to each side of the mask's edge, in working pixels."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from celery import Celery, signals
 
 from unshade_worker import broker, settings
+from unshade_worker.child import exit_after, new_processor
 from unshade_worker.log import event, log_to_stderr
-from unshade_worker.process import exit_after, new_processor
 
 if TYPE_CHECKING:
     from unshade_worker.batch import Processor

@@ -15,17 +15,17 @@ from sqlalchemy import Connection
 
 from unshade.errors import RecipeError
 from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableError, batches, jobs, outputs
-from unshade_storage.ledger.batches import Batch, Claim, Photo
+from unshade_storage.ledger.batches import Batch, Claim, PhotoRow
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, StoreError
 from unshade_worker import settings
-from unshade_worker.darkroom import Darkroom
+from unshade_worker.compatibility import UnfitError, open_site
 from unshade_worker.fetch import Inputs
-from unshade_worker.fitness import UnfitError, open_site
 from unshade_worker.log import event
 from unshade_worker.outcome import Outcome, stalled
+from unshade_worker.photo_task import PhotoTask
 from unshade_worker.reruns import Reruns
-from unshade_worker.site import Site
+from unshade_worker.stores import Site
 
 LONGEST_BATCH = 10.0
 """Seconds after which the rest of a batch goes back, so that no misjudged batch holds up other jobs."""
@@ -86,14 +86,14 @@ class _Run:
     is about to be, and counts the attempt at the next photo.
     """
 
-    _darkroom: Darkroom
+    _darkroom: PhotoTask
     _site: Site
 
     def __init__(self, processor: Processor, claim: Claim, batch: Batch) -> None:
         self._processor, self._claim, self._batch = processor, claim, batch
         self._threads = ThreadPoolExecutor(2 * MOST_IN_FLIGHT)
         self._developed: list[Outcome] = []
-        self._storing: deque[tuple[Photo, Future[Outcome]]] = deque()
+        self._storing: deque[tuple[PhotoRow, Future[Outcome]]] = deque()
         self._trouble: Exception | None = None
         self._unrecorded: set[str] = set()
         """Intermediates that the ledger does not know of. Their job may have been cleaned up already."""
@@ -119,15 +119,15 @@ class _Run:
         if self._trouble:
             raise self._trouble
 
-    def _load(self, db: Connection) -> list[Photo]:
+    def _load(self, db: Connection) -> list[PhotoRow]:
         photos = batches.photos_of(db, self._batch.id)
         reruns = Reruns(db, self._site, self._batch.job_id, [photo.path for photo in photos])
-        self._darkroom = Darkroom(self._site, reruns, self._claim.token)
+        self._darkroom = PhotoTask(self._site, reruns, self._claim.token)
         largest = max((photo.size for photo in photos), default=0)
         self._depth = max(1, min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT // (largest + 1)))
         return photos
 
-    def _develop(self, photos: list[Photo]) -> None:
+    def _develop(self, photos: list[PhotoRow]) -> None:
         deadline = time.monotonic() + LONGEST_BATCH
         for photo, fetching in self._fetched(photos):
             self._wait_for(fetching)
@@ -137,8 +137,8 @@ class _Run:
             if self._trouble or self._processor.stop.is_set() or time.monotonic() > deadline:
                 return
 
-    def _fetched(self, photos: list[Photo]) -> Iterator[tuple[Photo, Future[Inputs | Outcome]]]:
-        ahead: deque[tuple[Photo, Future[Inputs | Outcome]]] = deque()
+    def _fetched(self, photos: list[PhotoRow]) -> Iterator[tuple[PhotoRow, Future[Inputs | Outcome]]]:
+        ahead: deque[tuple[PhotoRow, Future[Inputs | Outcome]]] = deque()
         for photo in photos:
             ahead.append((photo, self._threads.submit(self._darkroom.fetch, photo)))
             if len(ahead) > self._depth:
@@ -154,7 +154,7 @@ class _Run:
             wait(needed)
 
     def _outcome(
-        self, photo: Photo, future: Future[Inputs | Outcome] | Future[Outcome], *, stored: bool = False
+        self, photo: PhotoRow, future: Future[Inputs | Outcome] | Future[Outcome], *, stored: bool = False
     ) -> list[Outcome]:
         """The photo's outcome, or none if the trouble is not the photo's."""
         try:
@@ -169,7 +169,7 @@ class _Run:
             self._trouble = self._trouble or trouble
             return []
 
-    def _checkpoint(self, upcoming: Photo | None) -> JobState:
+    def _checkpoint(self, upcoming: PhotoRow | None) -> JobState:
         stored: list[Outcome] = []
         while self._storing and self._storing[0][1].done():
             photo, future = self._storing.popleft()
@@ -185,7 +185,7 @@ class _Run:
         return state
 
     def _record(
-        self, db: Connection, stored: list[Outcome], due: list[Outcome], upcoming: Photo | None
+        self, db: Connection, stored: list[Outcome], due: list[Outcome], upcoming: PhotoRow | None
     ) -> tuple[JobState, list[Outcome]]:
         state = batches.step(db, self._claim, upcoming.id if upcoming else None)
         for outcome in stored:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from unshade.errors import PhotoError
 from unshade.output import mask_names
-from unshade_storage.ledger.batches import Photo
+from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, MissingError, Store
 from unshade_worker.outcome import Write
 from unshade_worker.reruns import Found, Original
-from unshade_worker.site import Site
+from unshade_worker.stores import Site
 
 READ_UNSEEN = 32 << 20
 """A larger file has its header checked against the pixel limit before it is read."""
@@ -30,7 +30,7 @@ class Inputs:
     seconds: float = 0
 
 
-def read_inputs(site: Site, photo: Photo) -> Inputs:
+def read_inputs(site: Site, photo: PhotoRow) -> Inputs:
     """The first stage reads the source, the others what is carried, and the last the same source again."""
     if photo.carried is None:
         return _read_source(site, photo)
@@ -49,7 +49,7 @@ def missing_mask(masks: Store, path: str) -> PhotoError:
     return PhotoError(f"its mask is missing: there is neither {masks.locate(first)} nor {masks.locate(second)}")
 
 
-def _read_source(site: Site, photo: Photo) -> Inputs:
+def _read_source(site: Site, photo: PhotoRow) -> Inputs:
     if photo.size > READ_UNSEEN:
         from unshade.files import check_header
 

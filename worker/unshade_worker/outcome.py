@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from unshade_storage.ledger.batches import Photo
+from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.ledger.schema import State
 
@@ -24,7 +24,7 @@ class Write:
 
 @dataclass
 class Outcome:
-    photo: Photo
+    photo: PhotoRow
     columns: dict[str, Any]
     """Changes to the photo's row. Without a `state`, the photo comes round again."""
     writes: list[Write] = field(default_factory=list)
@@ -46,11 +46,11 @@ class Outcome:
         return self
 
 
-def ended(photo: Photo, state: State, cause: str | None = None, *, tried: bool = True) -> Outcome:
+def ended(photo: PhotoRow, state: State, cause: str | None = None, *, tried: bool = True) -> Outcome:
     return Outcome(photo, {"state": state, "error": cause, "attempts": photo.attempts + tried, "carried": None})
 
 
-def stalled(photo: Photo, cause: str, first_stage: str) -> Outcome:
+def stalled(photo: PhotoRow, cause: str, first_stage: str) -> Outcome:
     """Start the photo again at no cost in attempts. One that keeps stalling fails, so that its job can end."""
     if photo.stalls + 1 >= MOST_STALLS:
         return ended(photo, State.FAILED, cause)

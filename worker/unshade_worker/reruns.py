@@ -13,8 +13,8 @@ from unshade_storage.ledger import outputs
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.objects import MISSING, RefusedError, open_store
 from unshade_worker.outcome import Write
-from unshade_worker.site import Site
 from unshade_worker.spec import Place
+from unshade_worker.stores import Site
 from unshade_worker.targets import COPY, Target, clash, copy_target, may_stay, name_for, targets_of
 
 

@@ -88,7 +88,7 @@ def _patch_listing(module: Any) -> None:
         module.PAGE, module.pages = int(size), slow_pages
 
 
-def _patch_fitness(module: Any) -> None:
+def _patch_compatibility(module: Any) -> None:
     if version := os.environ.get("FAULT_VERSION"):
         module.version = lambda: version
 
@@ -108,8 +108,8 @@ def _fsync_unless_full(descriptor: Any, fsync: Callable[[Any], None] = os.fsync)
 _PATCHES = {
     "unshade.files": _patch_files,
     "unshade_storage.objects.store": _patch_store,
-    "unshade_orchestrator.listing": _patch_listing,
-    "unshade_worker.fitness": _patch_fitness,
+    "unshade_orchestrator.jobs.listing": _patch_listing,
+    "unshade_worker.compatibility": _patch_compatibility,
 }
 
 

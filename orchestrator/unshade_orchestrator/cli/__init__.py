@@ -45,7 +45,7 @@ class _Commands(click.Group):
             raise
         except Exception as error:
             from unshade_orchestrator.cli.exits import exit_code
-            from unshade_orchestrator.wording import printable
+            from unshade_orchestrator.summary import printable
 
             if (code := exit_code(error)) is None:
                 raise

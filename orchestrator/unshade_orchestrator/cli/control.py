@@ -28,8 +28,8 @@ def pause(job: int | None) -> None:
     Example:
       unshade pause 12
     """
-    from unshade_orchestrator import control
     from unshade_orchestrator.cli import following
+    from unshade_orchestrator.jobs import control
 
     with following.open_ledger() as ledger:
         click.echo(f"Job {control.pause(ledger, job).id} is paused.")
@@ -56,8 +56,8 @@ def cancel(job: int | None) -> None:
     Example:
       unshade cancel 12
     """
-    from unshade_orchestrator import control
     from unshade_orchestrator.cli import following
+    from unshade_orchestrator.jobs import control
 
     with following.open_ledger() as ledger:
         click.echo(f"Job {control.cancel(ledger, job).id} is cancelled.")
@@ -74,18 +74,18 @@ def forget(job: int | None) -> None:
     Example:
       unshade forget 12
     """
-    from unshade_orchestrator import control
     from unshade_orchestrator.cli import following
+    from unshade_orchestrator.jobs import control
 
     with following.open_ledger() as ledger:
         click.echo(f"Job {control.forget(ledger, job).id} is forgotten.")
 
 
 def _reopen(job_id: int | None, *, retry: bool) -> None:
-    from unshade_orchestrator import control
     from unshade_orchestrator.cli import following
     from unshade_orchestrator.errors import WrongCallError
-    from unshade_orchestrator.pool import Pool
+    from unshade_orchestrator.jobs import control
+    from unshade_orchestrator.runners.pool import Pool
     from unshade_storage.ledger.schema import JobState, State
 
     with following.open_ledger() as ledger:

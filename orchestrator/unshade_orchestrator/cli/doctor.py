@@ -20,7 +20,7 @@ def doctor(source: str | None, dest: str | None, worker: bool) -> None:
     """
     from unshade_orchestrator import doctor as checks
     from unshade_orchestrator.cli.exits import exit_code
-    from unshade_orchestrator.wording import printable
+    from unshade_orchestrator.summary import printable
 
     worst = 0
     for name, check, fix in checks.of_this_worker() if worker else checks.of_everything(source, dest):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from unshade.arrays import Array
+    from unshade.ops.arrays import Array
     from unshade.pipeline import Result
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -8,7 +8,7 @@ import click
 
 if TYPE_CHECKING:
     from unshade.evaluation import Confusion, Figures, PairKind
-    from unshade.scoring import Folder
+    from unshade.evaluation.scoring import Folder
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _COUNTS = ("hit", "missed", "false_alarms", "rejected")
@@ -52,7 +52,7 @@ def evaluate(
       unshade evaluate found-masks/ --inputs photos/ --targets shadow-free/ --pairs caster-removed
     """
     _check_call(targets, masks, inputs, pairs, save_masks)
-    from unshade.scoring import Folder
+    from unshade.evaluation.scoring import Folder
 
     scored = Folder(outputs)
     wanted, marked, sources = (Folder(path) if path else None for path in (targets, masks, inputs))
@@ -92,7 +92,8 @@ def _check_call(
 def _against_targets(
     outputs: "Folder", targets: "Folder", inputs: "Folder | None", masks: "Folder | None"
 ) -> "tuple[Figures, dict[str, Figures]]":
-    from unshade import evaluation, scoring
+    from unshade import evaluation
+    from unshade.evaluation import scoring
 
     # All names are paired first, so that a missing file is found at once.
     files = {
@@ -104,7 +105,7 @@ def _against_targets(
 
 
 def _against_masks(outputs: "Folder", masks: "Folder") -> "dict[str, Confusion]":
-    from unshade.scoring import read_mask, score_mask
+    from unshade.evaluation.scoring import read_mask, score_mask
 
     files = {name: masks.partner(name) for name in outputs.names}
     return {name: score_mask(outputs.root / name, read_mask(mask), mask) for name, mask in files.items()}
@@ -113,9 +114,9 @@ def _against_masks(outputs: "Folder", masks: "Folder") -> "dict[str, Confusion]"
 def _against_pairs(
     outputs: "Folder", inputs: "Folder", others: "Folder", kind: "PairKind", save: Path | None
 ) -> "dict[str, Confusion]":
+    from unshade.evaluation.scoring import derive_mask, score_mask
     from unshade.files import write_whole
     from unshade.photo import masks
-    from unshade.scoring import derive_mask, score_mask
 
     counts = {}
     for name in outputs.names:

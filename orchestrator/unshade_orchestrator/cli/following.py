@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from unshade_orchestrator import wording
+from unshade_orchestrator import summary
 from unshade_orchestrator.cli import FAILED, INTERRUPTED
-from unshade_orchestrator.display import progress_display
+from unshade_orchestrator.cli.progress import progress_display
 from unshade_orchestrator.errors import WrongCallError
 from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress
 from unshade_storage.ledger.progress import Progress
@@ -21,8 +21,8 @@ from unshade_storage.ledger.schema import JobState, State
 from unshade_worker import broker, settings
 
 if TYPE_CHECKING:
-    from unshade_orchestrator.pool import Pool
-    from unshade_orchestrator.preflight import Order
+    from unshade_orchestrator.jobs.preflight import Order
+    from unshade_orchestrator.runners.pool import Pool
 
 LOOK_EVERY = 0.5
 
@@ -63,7 +63,7 @@ def watch(ledger: Ledger, job_id: int | None) -> Iterator[Progress]:
 
 
 def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> None:
-    from unshade_orchestrator.local import LocalRun
+    from unshade_orchestrator.runners.local import LocalRun
 
     with progress_display() as show:
         interrupted = LocalRun(ledger, job_id, pool).finish(show)
@@ -75,9 +75,9 @@ def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
     """Standard output gets the id alone, or one JSON object."""
     now = look(ledger, job_id)
     if not (wait and as_json):
-        click.echo(json.dumps(wording.as_json(now)) if as_json else job_id)
+        click.echo(json.dumps(summary.as_json(now)) if as_json else job_id)
     if now.reason:
-        click.echo(wording.printable(f"Job {job_id} waits: {now.reason}"), err=True)
+        click.echo(summary.printable(f"Job {job_id} waits: {now.reason}"), err=True)
     if wait:
         with progress_display() as show:
             for now in watch(ledger, job_id):
@@ -86,13 +86,13 @@ def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
 
 
 def rehearse(ledger: Ledger, order: "Order", as_json: bool) -> None:
-    from unshade_orchestrator import dry_run
+    from unshade_orchestrator.jobs import dry_run
 
     counts: Counter[str] = Counter()
     for step in dry_run.steps(ledger, order):
         counts[step.action] += 1
         if not as_json and step.action != "current":
-            click.echo(wording.printable(f"{step.action:<8} {step.path}{f': {step.why}' if step.why else ''}"))
+            click.echo(summary.printable(f"{step.action:<8} {step.path}{f': {step.why}' if step.why else ''}"))
     if as_json:
         totals = {action: counts[action] for action in dry_run.ACTIONS}
         click.echo(json.dumps({"dry_run": True, "total": counts.total(), **totals}))
@@ -103,6 +103,6 @@ def rehearse(ledger: Ledger, order: "Order", as_json: bool) -> None:
 
 def _summarise(ledger: Ledger, job_id: int, as_json: bool, *, to_stderr: bool = False) -> int:
     with ledger.read() as db:
-        now, details = progress.of(db, jobs.find(db, job_id)), wording.Details.of(db, job_id)
-    click.echo(json.dumps(wording.as_json(now, details)) if as_json else wording.summary(now, details), err=to_stderr)
+        now, details = progress.of(db, jobs.find(db, job_id)), summary.Details.of(db, job_id)
+    click.echo(json.dumps(summary.as_json(now, details)) if as_json else summary.summary(now, details), err=to_stderr)
     return 0 if now.state == JobState.DONE and not now.counts[State.FAILED] else FAILED

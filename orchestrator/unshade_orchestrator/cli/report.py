@@ -19,7 +19,7 @@ def report(job: int | None, output: str | None, photos: int) -> None:
       unshade report 12 --output review.html --photos 300
     """
     from unshade_orchestrator.report import build, place_for
-    from unshade_orchestrator.wording import printable
+    from unshade_orchestrator.summary import printable
     from unshade_storage.ledger import Ledger, jobs
     from unshade_worker import settings
 

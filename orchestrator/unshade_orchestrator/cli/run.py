@@ -9,7 +9,7 @@ import click
 from unshade_orchestrator.cli.options import job_options
 
 if TYPE_CHECKING:
-    from unshade_orchestrator.pool import Pool
+    from unshade_orchestrator.runners.pool import Pool
 
 
 @click.command(short_help="Clean a folder or bucket on this machine.")
@@ -26,8 +26,8 @@ def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> No
       unshade run photos/ clean/
       unshade run photos/ clean/ --only fixes.txt --strength 0.5
     """
-    from unshade_orchestrator.pool import Pool
-    from unshade_worker.process import new_worker_id
+    from unshade_orchestrator.runners.pool import Pool
+    from unshade_worker.child import new_worker_id
 
     with closing(Pool(new_worker_id(), workers)) as pool:
         # A run into a folder that exists may have nothing to do, and should then cost next to nothing.
@@ -38,9 +38,9 @@ def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> No
 
 
 def _run(pool: "Pool", options: dict[str, Any], dry_run: bool, as_json: bool) -> None:
-    from unshade_orchestrator import control, preflight
     from unshade_orchestrator.cli import following
-    from unshade_orchestrator.request import Request
+    from unshade_orchestrator.jobs import control, preflight
+    from unshade_orchestrator.jobs.request import Request
 
     with following.open_ledger() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
@@ -66,9 +66,9 @@ def submit(dry_run: bool, as_json: bool, wait: bool, **options: Any) -> None:
       unshade submit s3://photos/raw s3://photos/clean --wait
       unshade submit s3://photos/raw s3://photos/clean --only today.txt --priority 5
     """
-    from unshade_orchestrator import control, preflight
     from unshade_orchestrator.cli import following
-    from unshade_orchestrator.request import Request
+    from unshade_orchestrator.jobs import control, preflight
+    from unshade_orchestrator.jobs.request import Request
 
     with following.open_cluster() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)

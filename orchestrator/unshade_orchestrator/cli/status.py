@@ -20,7 +20,7 @@ def status(job: int | None, watch: bool, as_json: bool) -> None:
     Example:
       unshade status --watch
     """
-    from unshade_orchestrator import wording
+    from unshade_orchestrator import summary
     from unshade_orchestrator.cli import following
 
     with following.open_ledger() as ledger:
@@ -31,7 +31,7 @@ def status(job: int | None, watch: bool, as_json: bool) -> None:
                 click.clear()
             elif news == shown:
                 continue
-            click.echo(json.dumps(wording.as_json(now)) if as_json else wording.status(now) + "\n" * watch)
+            click.echo(json.dumps(summary.as_json(now)) if as_json else summary.status(now) + "\n" * watch)
             shown = news
 
 

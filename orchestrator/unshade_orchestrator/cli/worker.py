@@ -17,14 +17,16 @@ def worker(concurrency: int | None, queues: str | None) -> None:
       unshade worker
       unshade worker --concurrency 8 --queues detect,matte
     """
-    from unshade_orchestrator.capacity import default_workers
     from unshade_orchestrator.cli import following
+    from unshade_orchestrator.runners.capacity import default_workers
     from unshade_worker.settings import QUEUES
 
     served = QUEUES if queues is None else tuple(dict.fromkeys(queue.strip() for queue in queues.split(",")))
     if unknown := [queue for queue in served if queue not in QUEUES]:
         raise click.UsageError(f"there is no queue {unknown[0]!r}: choose from {', '.join(QUEUES)}")
     with following.open_cluster() as ledger:
-        from unshade_orchestrator.launcher import Launcher  # Celery's app reads the settings that were just checked
+        from unshade_orchestrator.runners.cluster import (
+            Launcher,  # Celery's app reads the settings that were just checked
+        )
 
         Launcher(ledger, concurrency or default_workers(), served).serve()

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
+from unshade.ops.arrays import Array
 from unshade.output import Layer, layer_name, mask_names
 from unshade_orchestrator.report import pictures
-from unshade_orchestrator.report.choice import Photo
+from unshade_orchestrator.report.choice import PhotoRow
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import RefusedError, StoreError, UnreachableError, open_store
 from unshade_worker.spec import Spec
@@ -24,7 +24,7 @@ _LARGE_PIXELS = 40_000_000
 
 @dataclass
 class Card:
-    photo: Photo
+    photo: PhotoRow
     before: str | None = None
     after: str | None = None
     """None where the output is the original."""
@@ -46,11 +46,11 @@ class Dealer:
     def outages(self) -> list[str]:
         return list(self._outages.values())
 
-    def cards(self, spec: Spec, photos: Sequence[Photo]) -> list[Card]:
+    def cards(self, spec: Spec, photos: Sequence[PhotoRow]) -> list[Card]:
         with ThreadPoolExecutor(_THREADS) as pool:
             return list(pool.map(lambda photo: self._card(spec, photo), photos))
 
-    def _card(self, spec: Spec, photo: Photo) -> Card:
+    def _card(self, spec: Spec, photo: PhotoRow) -> Card:
         card = Card(photo, remarks=list(photo.notes or ()))
         with self._one_large_photo if (photo.width or 0) * (photo.height or 0) > _LARGE_PIXELS else nullcontext():
             before = self._picture(card, spec, "original", spec.source, photo.path, photo.source_version)
@@ -83,7 +83,7 @@ class Dealer:
         return picture
 
     def _shadows(
-        self, spec: Spec, photo: Photo, canvas: Canvas, images: list[Array]
+        self, spec: Spec, photo: PhotoRow, canvas: Canvas, images: list[Array]
     ) -> tuple[Array | None, str | None]:
         """The best account there is of where the shadows were, and what it is."""
         if (saved := self._saved(spec, photo, "mask", canvas)) is not None:
@@ -93,7 +93,7 @@ class Dealer:
                 return given, "given mask"
         return (pictures.difference(*images), "changed pixels") if len(images) > 1 else (None, None)
 
-    def _saved(self, spec: Spec, photo: Photo, layer: Layer, canvas: Canvas) -> Array | None:
+    def _saved(self, spec: Spec, photo: PhotoRow, layer: Layer, canvas: Canvas) -> Array | None:
         if layer not in spec.layers:
             return None
         mask = self._mask(spec, spec.layers[layer].url, layer_name(photo.path, layer, spec.options), canvas)

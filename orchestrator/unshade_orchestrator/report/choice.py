@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, Select, select
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State, jobs, photos
 
-Photo = Row[*tuple[Any, ...]]
+PhotoRow = Row[*tuple[Any, ...]]
 """A row of `photos`."""
 
 _PROCESSED = (State.DONE, State.UNCHANGED)
@@ -15,8 +15,8 @@ _MOST_EARLIER_JOBS = 20
 
 
 class Choice(NamedTuple):
-    doubtful: list[Photo]
-    sample: list[Photo]
+    doubtful: list[PhotoRow]
+    sample: list[PhotoRow]
 
 
 def choose(db: Connection, job: Job, counts: dict[str, int], room: int) -> Choice:
@@ -33,7 +33,7 @@ def choose(db: Connection, job: Job, counts: dict[str, int], room: int) -> Choic
     return Choice(doubtful, sorted(sample, key=_doubt))
 
 
-def from_earlier_jobs(db: Connection, job: Job, room: int) -> list[tuple[Job, list[Photo]]]:
+def from_earlier_jobs(db: Connection, job: Job, room: int) -> list[tuple[Job, list[PhotoRow]]]:
     """Candidates for the photos that `job` found up to date, the newest job first."""
     same = select(jobs).where(jobs.c.source == job.source, jobs.c.dest == job.dest, jobs.c.id < job.id)
     found = []
@@ -44,7 +44,7 @@ def from_earlier_jobs(db: Connection, job: Job, room: int) -> list[tuple[Job, li
     return found
 
 
-def _least_confident(db: Connection, job_id: int, count: int) -> list[Photo]:
+def _least_confident(db: Connection, job_id: int, count: int) -> list[PhotoRow]:
     """A photo made worse costs more than a shadow left in, so unchanged photos cannot crowd out the changed ones."""
     order = photos.c.confidence.asc().nulls_last(), photos.c.shadow_share.desc(), photos.c.id
     changed, unchanged = (
@@ -53,7 +53,7 @@ def _least_confident(db: Connection, job_id: int, count: int) -> list[Photo]:
     return sorted(changed + unchanged[: max(count // 4, count - len(changed))], key=_doubt)[:count]
 
 
-def _spread(db: Connection, job_id: int, state: State, count: int, taken: set[int]) -> list[Photo]:
+def _spread(db: Connection, job_id: int, state: State, count: int, taken: set[int]) -> list[PhotoRow]:
     """Photos from all over the job. Scrambling the ids draws the same sample each time, from the index alone."""
     scrambled = (photos.c.id % 2**31) * 1_327_217_885 % 2**31
     return _rows(db, _ids(job_id, state).where(photos.c.id.not_in(taken)).order_by(scrambled).limit(count))
@@ -63,10 +63,10 @@ def _ids(job_id: int, state: State) -> Select[int]:
     return select(photos.c.id).where(photos.c.job_id == job_id, photos.c.state == state)
 
 
-def _rows(db: Connection, ids: Select[int]) -> list[Photo]:
+def _rows(db: Connection, ids: Select[int]) -> list[PhotoRow]:
     return sorted(db.execute(select(photos).where(photos.c.id.in_(db.scalars(ids).all()))), key=_doubt)
 
 
-def _doubt(photo: Photo) -> tuple[bool, float, float, int]:
+def _doubt(photo: PhotoRow) -> tuple[bool, float, float, int]:
     """Where a method gives no confidence, the photos with the most shadow have the most at stake."""
     return photo.confidence is None, photo.confidence or 0, -(photo.shadow_share or 0), photo.id

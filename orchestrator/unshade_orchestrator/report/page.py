@@ -14,8 +14,8 @@ from sqlalchemy import Connection
 
 from unshade_orchestrator.report import causes, choice, fixes, plots, wording
 from unshade_orchestrator.report.cards import Card, Dealer
-from unshade_orchestrator.report.choice import Photo
-from unshade_orchestrator.wording import LABELS
+from unshade_orchestrator.report.choice import PhotoRow
+from unshade_orchestrator.summary import LABELS
 from unshade_storage.ledger import Ledger, progress
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State
@@ -71,7 +71,7 @@ def _facts(db: Connection, job: Job) -> dict[str, Any]:
     }
 
 
-def _still_current(dealer: Dealer, earlier: list[tuple[Job, list[Photo]]], shown: list[Photo]) -> list[Card]:
+def _still_current(dealer: Dealer, earlier: list[tuple[Job, list[PhotoRow]]], shown: list[PhotoRow]) -> list[Card]:
     """Cards for the earlier jobs' photos whose outputs nothing has replaced since."""
     cards, seen = [], {photo.path for photo in shown}
     for job, photos in earlier:

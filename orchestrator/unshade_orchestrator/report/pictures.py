@@ -5,8 +5,8 @@ import base64
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
+from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo import masks, open_photo, shown
 

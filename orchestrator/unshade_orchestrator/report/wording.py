@@ -1,13 +1,13 @@
 """Numbers and names as the page prints them."""
 
-from unshade_orchestrator import wording
+from unshade_orchestrator import summary
 
 _LONGEST_TEXT = 1100
 
 
 def legible(text: str) -> str:
     """Printable, and no longer than any real path or message."""
-    return wording.printable(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
+    return summary.printable(text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…")
 
 
 def figure(value: float) -> str:
@@ -26,4 +26,4 @@ def percent(share: float) -> str:
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.{1 if 0 < seconds < 0.01 else 0}f} ms"
-    return wording.duration(seconds)
+    return summary.duration(seconds)

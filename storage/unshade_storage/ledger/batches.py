@@ -20,7 +20,7 @@ from unshade_storage.ledger.schema import JobState, State, batches, jobs, photos
 
 Batch = Row[*tuple[Any, ...]]
 """A row of `batches`."""
-Photo = Row[*tuple[Any, ...]]
+PhotoRow = Row[*tuple[Any, ...]]
 """A row of `photos`."""
 
 MOST_ATTEMPTS = 3
@@ -63,7 +63,7 @@ def claim(db: Connection, claim: Claim, worker: str, pid: int) -> Batch | None:
     return db.execute(mine.returning(batches)).first()
 
 
-def photos_of(db: Connection, batch_id: int) -> list[Photo]:
+def photos_of(db: Connection, batch_id: int) -> list[PhotoRow]:
     return sorted(db.execute(select(photos).where(photos.c.batch_id == batch_id)), key=lambda photo: photo.id)
 
 
@@ -126,7 +126,7 @@ def _blame(db: Connection, batch: Batch, death: str) -> None:
         )
 
 
-def _add_to_job(db: Connection, job: Job, batch: Batch, members: Sequence[Photo], *, died: bool) -> None:
+def _add_to_job(db: Connection, job: Job, batch: Batch, members: Sequence[PhotoRow], *, died: bool) -> None:
     finished = [photo for photo in members if photo.state != State.ACTIVE]
     pending = Counter[str](photo.stage for photo in members if photo.state == State.ACTIVE)
     pending[batch.stage] -= len(members)
@@ -141,7 +141,7 @@ def _add_to_job(db: Connection, job: Job, batch: Batch, members: Sequence[Photo]
         _end_trial(db, job, finished)
 
 
-def _note_speed(db: Connection, job: Job, batch: Batch, handled: int, finished: Sequence[Photo]) -> None:
+def _note_speed(db: Connection, job: Job, batch: Batch, handled: int, finished: Sequence[PhotoRow]) -> None:
     time = now(db)
     pace = max(time - batch.claimed_at, 0) / handled
     span = update(spans).where(spans.c.job_id == job.id, spans.c.stage == batch.stage)
@@ -158,7 +158,7 @@ def _note_speed(db: Connection, job: Job, batch: Batch, handled: int, finished: 
     job_table.change(db, job.id, seconds=seconds, worked=worked, marks=marks, **serving_again)
 
 
-def _end_trial(db: Connection, job: Job, finished: Sequence[Photo]) -> None:
+def _end_trial(db: Connection, job: Job, finished: Sequence[PhotoRow]) -> None:
     failures = [photo for photo in finished if photo.state == State.FAILED]
     more_to_come = not job.listed or db.scalar(select(func.sum(spans.c.pending)).where(spans.c.job_id == job.id))
     if failures and more_to_come:

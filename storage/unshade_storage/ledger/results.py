@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from unshade_storage.ledger import chores
+from unshade_storage.ledger import lifecycle
 from unshade_storage.ledger.schema import State, photos
 
 COLUMNS = (
@@ -39,7 +39,7 @@ def rows(db: Connection, job_id: int, states: Sequence[str] = ()) -> Iterator[di
         yield row._asdict()
     if not states or State.CURRENT in states:
         blank = dict.fromkeys(COLUMNS) | {"state": State.CURRENT.value, "attempts": 0}
-        for _, paths in chores.path_pages(db, job_id, "current"):
+        for _, paths in lifecycle.path_pages(db, job_id, "current"):
             yield from (blank | {"path": path} for path in paths)
 
 

@@ -12,7 +12,7 @@ from unshade_storage.objects.errors import (
     UnreachableError,
 )
 from unshade_storage.objects.folder import FolderStore
-from unshade_storage.objects.store import ANY, MISSING, Entry, Page, Store, check_key
+from unshade_storage.objects.store import ANY, MISSING, Entry, ListingPage, Store, check_key
 
 __all__ = [
     "ANY",
@@ -21,8 +21,8 @@ __all__ = [
     "DiskFullError",
     "Entry",
     "FolderStore",
+    "ListingPage",
     "MissingError",
-    "Page",
     "RefusedError",
     "Store",
     "StoreError",

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 
 from unshade_storage.objects import staging
 from unshade_storage.objects.errors import MissingError, RefusedError, UnreachableError, from_os_error
-from unshade_storage.objects.store import CHUNK, Entry, Page, Readable, Store, check_key
+from unshade_storage.objects.store import CHUNK, Entry, ListingPage, Readable, Store, check_key
 from unshade_storage.objects.walk import LEADS_OUTSIDE, NOT_A_FILE, Walk, plain_file, same_folder, version_of
 
 
@@ -54,12 +54,14 @@ class FolderStore(Store):
         with self._probe() as probe:
             return (self._root / probe.parent.name.upper()).exists()
 
-    def pages(self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000) -> Iterator[Page]:
+    def pages(
+        self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000
+    ) -> Iterator[ListingPage]:
         entries = Walk(self._root, leave_out).after(token and unquote(token, errors="surrogatepass"))
         with _explained(f"list {self.url}"):
             while len(page := list(islice(entries, size))) == size:
-                yield Page(page, quote(page[-1].key, errors="surrogatepass"))
-        yield Page(page, None)
+                yield ListingPage(page, quote(page[-1].key, errors="surrogatepass"))
+        yield ListingPage(page, None)
 
     def stat(self, key: str) -> Entry | None:
         with _explained(f"read {self.locate(key)}"):

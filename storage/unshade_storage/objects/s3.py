@@ -16,7 +16,7 @@ from unshade_storage.objects.s3_client import client, explained
 from unshade_storage.objects.s3_reading import Download, Ranges
 from unshade_storage.objects.s3_writing import Upload, abort_idle
 from unshade_storage.objects.staging import STAGING_PREFIX
-from unshade_storage.objects.store import ANY, MISSING, Entry, Page, Readable, Store, check_key
+from unshade_storage.objects.store import ANY, MISSING, Entry, ListingPage, Readable, Store, check_key
 
 _FEW_KEYS = 4
 _DAY = 24 * 3600
@@ -64,11 +64,13 @@ class S3Store(Store):
         with suppress(RefusedError):  # writing outputs needs no right to delete
             self.delete(probe)
 
-    def pages(self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000) -> Iterator[Page]:
+    def pages(
+        self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000
+    ) -> Iterator[ListingPage]:
         left_out = tuple(f"{prefix}/" for prefix in leave_out)
         for objects, following in self._listing(self._prefix, token, size):
             entries = (self._entry(item) for item in objects if not item["Key"].endswith("/"))
-            yield Page(
+            yield ListingPage(
                 [e for e in entries if not e.key.startswith(left_out) and STAGING_PREFIX not in e.key], following
             )
 

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     problem: str | None = None
 
 
-class Page(NamedTuple):
+class ListingPage(NamedTuple):
     """Part of a listing. `token` is ASCII text that resumes after it, or None on the last page."""
 
     entries: list[Entry]
@@ -70,7 +70,9 @@ class Store(ABC):
         """Raise unless files can be written. Creates a missing folder, but never a bucket."""
 
     @abstractmethod
-    def pages(self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000) -> Iterator[Page]:
+    def pages(
+        self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000
+    ) -> Iterator[ListingPage]:
         """List the files after `token`, but for those under the prefixes in `leave_out`. Yields at least one page."""
 
     @abstractmethod

@@ -7,15 +7,15 @@ highlight. Around it the specular part is subtracted, and what the glare burnt o
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.apply.repair import lift_repair
 from unshade.canvas import Canvas
 from unshade.despecular.glare.fields import Answer
 from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
-from unshade.despecular.glare.lift import lift_repair
 from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
-from unshade.fields import mean_channel, scaled
 from unshade.models import locate
+from unshade.ops.arrays import Array
+from unshade.ops.filters import mean_channel, scaled
 from unshade.scene import Scene
 from unshade.settings.glare import Glare
 

@@ -16,10 +16,10 @@ from typing import Self
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.errors import RecipeError
-from unshade.fields import scaled
 from unshade.models.runtime import padded, session, sigmoid, unshuffled
+from unshade.ops.arrays import Array
+from unshade.ops.filters import scaled
 
 STEEPEST_SLOPE = 1.25
 HIGHEST_FLOOR = 2

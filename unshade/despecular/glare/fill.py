@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.despecular.glare.fields import weakest
-from unshade.fields import scaled
+from unshade.ops.arrays import Array, kernel
+from unshade.ops.filters import scaled
 
 _RAYS = 16
 _DOWNS, _RIGHTS = (wave(np.arange(_RAYS) * (2 * np.pi / _RAYS)) for wave in (np.sin, np.cos))

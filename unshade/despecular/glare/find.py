@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.despecular.glare.fields import weakest
-from unshade.fields import local_range
+from unshade.ops.arrays import Array
+from unshade.ops.filters import local_range
 
 _OUTLINE = 0.2
 """The chance at which a highlight ends."""

@@ -10,8 +10,8 @@ white things for glare, so it is kept for photos of vivid objects on black.
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.despecular.glare.fields import weakest
+from unshade.ops.arrays import Array, kernel
 
 _NEIGHBOURS = np.array(
     [

@@ -8,11 +8,12 @@ Chosen here, where the thesis is silent:
 
 import numpy as np
 
-from unshade import models, strips
-from unshade.arrays import Array
+from unshade import models
+from unshade.apply import strips
 from unshade.canvas import Canvas
 from unshade.despecular import retinex as retinex_stage
 from unshade.despecular.wavefront import colouring, growth, seeds
+from unshade.ops.arrays import Array
 from unshade.retinex import edges as edge_image
 from unshade.retinex import intensity
 from unshade.scene import Scene

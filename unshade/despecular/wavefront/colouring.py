@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 
 
 def clear_specks(highlights: Array, edges: Array, largest: int) -> Array:

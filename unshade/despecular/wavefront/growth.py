@@ -11,7 +11,7 @@ Chosen here, where the thesis is silent:
 
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 from unshade.settings.bhattacharyya import Wavefront
 
 LOWEST = 0.05

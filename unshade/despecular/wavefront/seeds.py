@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from unshade import svm
-from unshade.arrays import Array
 from unshade.errors import RecipeError
+from unshade.ops import svm
+from unshade.ops.arrays import Array
 
 
 def intensity_saturation(image: Array) -> tuple[Array, Array]:

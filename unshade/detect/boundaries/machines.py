@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unshade import svm
-from unshade.arrays import Array
 from unshade.detect.boundaries.sides import Sides
-from unshade.svm import Svm
+from unshade.ops import svm
+from unshade.ops.arrays import Array
+from unshade.ops.svm import Svm
 
 
 class Machines(NamedTuple):

@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.regions import Regions
+from unshade.ops.arrays import Array
+from unshade.ops.regions import Regions
 
 SHADOW_LIT, SHADOW_OTHER, SHADOW_SHADOW, REST = range(4)
 """Table 1: this side is shadow and the other is the same material lit, another material, or the same in shadow."""

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from unshade import models
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.detect.paired_regions.features import Description
 from unshade.detect.paired_regions.graph import Graph
 from unshade.detect.paired_regions.model import Model, Relation
-from unshade.regions import Regions
+from unshade.ops.arrays import Array
+from unshade.ops.regions import Regions
 from unshade.scene import Scene
 from unshade.settings.guo import PairedRegions
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.detect.paired_regions import textons
-from unshade.regions import Regions
-from unshade.svm import chi2_distances
+from unshade.ops.arrays import Array
+from unshade.ops.regions import Regions
+from unshade.ops.svm import chi2_distances
 
 _BINS = 21
 _LAB_BINS = [

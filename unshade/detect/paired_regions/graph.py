@@ -6,9 +6,9 @@ from typing import Self
 import maxflow
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.detect.paired_regions.features import Description, Pairs
 from unshade.detect.paired_regions.model import Model, Relation
+from unshade.ops.arrays import Array
 from unshade.settings.guo import PairedRegions
 
 

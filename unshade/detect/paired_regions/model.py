@@ -5,11 +5,11 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Self
 
-from unshade import svm
-from unshade.arrays import Array
 from unshade.detect.paired_regions import textons
 from unshade.detect.paired_regions.features import PAIR_COLUMNS, SINGLE_COLUMNS
 from unshade.errors import RecipeError
+from unshade.ops import svm
+from unshade.ops.arrays import Array
 
 
 class Relation(IntEnum):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.special import dawsn
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 COUNT = 128
 FILTERS = 24

@@ -1,16 +1,16 @@
 """Relighting by a ratio that varies across each shadow, and only where the photo supports one.
 
 Ordinary surfaces take their ratio from pairs of patches across the edge, as in Guo, Dai and Hoiem (2012). Pages take it
-from their paper. Faces curve too much for either, and take the network's guess.
+from their paper. Faces curve too much for either, and take the network's prediction.
 """
 
 import cv2
 import numpy as np
 
-from unshade import lift
-from unshade.arrays import Array
+from unshade.apply.gain import apply_gain
 from unshade.canvas import Canvas
-from unshade.fields import box_around, mean_channel, ramp, scaled
+from unshade.ops.arrays import Array
+from unshade.ops.filters import box_around, mean_channel, ramp, scaled
 from unshade.relight.local_ratio import dapples, pages, surfaces
 from unshade.relight.local_ratio.relit import Relit
 from unshade.scene import Scene
@@ -31,7 +31,7 @@ _FACE_SHARE = 0.85
 
 
 def study(scene: Scene, settings: LocalRatio) -> None:
-    """Sets `gain`, and the facts `ratio`, `veil` and `confidence`."""
+    """Sets `gain`, and the facts `ratio`, `black_offset` and `confidence`."""
     window, relit = _relight(scene, settings)
     if relit is None:
         scene.facts["confidence"] = _confidence_in_leaving(scene)
@@ -40,14 +40,18 @@ def study(scene: Scene, settings: LocalRatio) -> None:
         return
     scene.gain = np.ones(scene.image.shape, np.float32)
     np.exp(relit.gain * (np.abs(relit.gain) > _UNSEEN), out=scene.gain[window])
-    scene.facts |= {"ratio": _ratio(relit.gain), "veil": relit.veil, "confidence": _confidence(scene, relit.evidence)}
+    scene.facts |= {
+        "ratio": _ratio(relit.gain),
+        "black_offset": relit.black_offset,
+        "confidence": _confidence(scene, relit.evidence),
+    }
     if relit.flecked is not None:
         scene.maps["flecked"] = np.zeros(scene.image.shape[:2], np.float32)
         scene.maps["flecked"][window] = relit.flecked
 
 
 def apply(canvas: Canvas, scene: Scene, settings: LocalRatio, strength: float) -> bool:
-    return lift.apply_gain(canvas, scene, strength)
+    return apply_gain(canvas, scene, strength)
 
 
 def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], Relit | None]:
@@ -55,28 +59,28 @@ def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], R
     assert scene.matte is not None
     if scene.facts.get("is_page", 0) > 0.5:
         assert scene.shadow is not None
-        return np.s_[:, :], pages.relight(scene.image, scene.maps["guess"], scene.shadow)
+        return np.s_[:, :], pages.relight(scene.image, scene.maps["predicted_log_gain"], scene.shadow)
     if not scene.matte.any():
         return np.s_[:, :], None
     window = box_around((scene.matte > 0) | scene.mask, _SURROUNDINGS)
     image, matte = scene.image[window], np.ascontiguousarray(scene.matte[window])
-    guess = scene.maps["guess"][window] if "guess" in scene.maps else None
+    predicted_log_gain = scene.maps["predicted_log_gain"][window] if "predicted_log_gain" in scene.maps else None
     certain = scene.facts.get("has_shadow", 1) >= settings.certainty
-    if "colour_guess" in scene.maps:
-        return window, _face(scene.maps["colour_guess"][window], matte) if certain else None
-    draft = surfaces.vote(image, matte, guess, settings) if certain else None
+    if "predicted_colour_log_gain" in scene.maps:
+        return window, _face(scene.maps["predicted_colour_log_gain"][window], matte) if certain else None
+    draft = surfaces.vote(image, matte, predicted_log_gain, settings) if certain else None
     trusted = draft and _confidence(scene, draft.evidence) >= _LEAST_CONFIDENCE
     voted = surfaces.relight(draft, settings) if draft and trusted else None
     if voted and voted.evidence > _CLEAN_EDGES:
         return window, voted
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
-    flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.veil)
+    flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.black_offset)
     return window, voted if flecked is None else relit._replace(flecked=flecked)
 
 
-def _face(guess: Array, matte: Array) -> Relit:
+def _face(predicted_log_gain: Array, matte: Array) -> Relit:
     within = ramp(cv2.blur(matte, (9, 9)), 0, 0.1) * np.float32(_FACE_SHARE)
-    return Relit(scaled(np.maximum(guess, 0), within), evidence=0.6)
+    return Relit(scaled(np.maximum(predicted_log_gain, 0), within), evidence=0.6)
 
 
 def _ratio(gain: Array) -> list[float]:

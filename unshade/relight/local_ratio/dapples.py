@@ -10,8 +10,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import grow, local_range, mean_channel, pieces, ramp, scaled, spread
+from unshade.ops.arrays import Array
+from unshade.ops.filters import grow, local_range, mean_channel, pieces, ramp, scaled, spread
 
 _REACH = 16
 """How far a shadow's fringe, and the surface around it, are looked at."""
@@ -33,7 +33,7 @@ class _Line(NamedTuple):
     depth: float
 
 
-def relight(gain: Array, image: Array, shadows: Array, veil: float) -> Array | None:
+def relight(gain: Array, image: Array, shadows: Array, black_offset: float) -> Array | None:
     """Correct the log `gain` in place. Gives how far each pixel was treated, or None if the photo has no dapples."""
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(shadows.view(np.uint8))
     roughness = local_range(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), 5)
@@ -41,7 +41,7 @@ def relight(gain: Array, image: Array, shadows: Array, veil: float) -> Array | N
         x, y, width, height, area = boxes[label]
         near = np.s_[max(y - _REACH, 0) : y + height + _REACH, max(x - _REACH, 0) : x + width + _REACH]
         if area >= _SMALLEST and (line := _line(image[near], labels[near] == label, roughness[near])):
-            wanted, share = _flatten(line, image.astype(np.float32), shadows, roughness < _PLAIN, veil)
+            wanted, share = _flatten(line, image.astype(np.float32), shadows, roughness < _PLAIN, black_offset)
             gain += scaled(wanted - gain, share)
             return share
     return None
@@ -73,7 +73,7 @@ def _line(image: Array, inside: Array, roughness: Array) -> _Line | None:
     return _Line(surface, direction, depth) if skylit and dappled else None
 
 
-def _flatten(line: _Line, colours: Array, shadows: Array, plain: Array, veil: float) -> tuple[Array, Array]:
+def _flatten(line: _Line, colours: Array, shadows: Array, plain: Array, black_offset: float) -> tuple[Array, Array]:
     """The log gain that brings each pixel to the surface's lit colour, and how far the pixel is of that surface."""
     along, on_line = _project(line.surface - colours, line.direction)
     bare = plain & (on_line > 0.5) & (np.abs(along) < 0.1 * line.depth)
@@ -84,7 +84,10 @@ def _flatten(line: _Line, colours: Array, shadows: Array, plain: Array, veil: fl
     count, labels = pieces(on_line > 0.5, connectivity=4)
     joined = (np.bincount(labels[bare & (on_line > 0.5)], minlength=count) > _SMALLEST)[labels]
     fringe = cv2.blur(grow(shadows & joined, _REACH).astype(np.float32), (7, 7))
-    wanted = scaled(np.log((lit + veil + 1) / (colours + veil + 1)), ramp(along, 0.03 * line.depth, 0.08 * line.depth))
+    wanted = scaled(
+        np.log((lit + black_offset + 1) / (colours + black_offset + 1)),
+        ramp(along, 0.03 * line.depth, 0.08 * line.depth),
+    )
     return wanted, cv2.GaussianBlur(on_line * grow(joined, 1), (3, 3), 0.6) * fringe
 
 

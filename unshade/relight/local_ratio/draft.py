@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import resize_like
+from unshade.ops.arrays import Array
+from unshade.ops.filters import resize_like
 
 
 class Draft(NamedTuple):
     """Channels come first here: a plane then scales all three with no copy."""
 
     colours: Array
-    """3×h×w float32: the photo with the veil, and 1, added."""
+    """3×h×w float32: the photo with the black offset, and 1, added."""
     cover: Array
     """h×w: the matte of the shadows that are to be relit."""
     ratio: Array
@@ -20,7 +20,7 @@ class Draft(NamedTuple):
     one_material: Array
     """Per cell: 1 where both sides of the nearest edge are one material."""
     evidence: float
-    veil: float
+    black_offset: float
 
     def gain(self) -> Array:
         """3×h×w: the log gain, by equation 12 of Guo, Dai and Hoiem (2012)."""

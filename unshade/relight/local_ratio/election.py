@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import spread
+from unshade.ops.arrays import Array
+from unshade.ops.filters import spread
 
 CELL = 4
 """The side, in pixels, of a cell in the fields that votes are spread over."""

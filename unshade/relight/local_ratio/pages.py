@@ -1,19 +1,19 @@
 """Evens out the light on a photographed page, by the paper between the print.
 
-Closing the picture removes print, however faint, and leaves paper, pictures and tinted boxes. The network's guess tells
-them apart: paper is what looks like the rest of the paper once the guess is applied. Only paper shows the light.
+Closing the picture removes print, however faint, and leaves paper, pictures and tinted boxes. The predicted gain tells
+them apart: paper is what looks like the rest of the paper once the prediction is applied. Only paper shows the light.
 """
 
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import halve, local_range, mean_channel, ramp, resize_like, scaled, spread, square
+from unshade.ops.arrays import Array
+from unshade.ops.filters import halve, local_range, mean_channel, ramp, resize_like, scaled, spread, square
 from unshade.relight.local_ratio.relit import Relit
 
 _THICKEST_PRINT = 11
 _WHITEST = 235
-"""Paper is not lifted past this level on a guess."""
+"""Paper is not lifted past this level on a prediction."""
 _DEEP = 0.7
 """A shadow that is deeper, in log units, has an edge: the paper outside it is in full light."""
 _EVEN = 0.06
@@ -22,11 +22,11 @@ _FALLOFF_KEPT = 0.6
 """How much stays of the lamp's gentle slope across the page, which is no shadow."""
 
 
-def relight(image: Array, guess: Array, shadow: Array) -> Relit | None:
+def relight(image: Array, predicted_log_gain: Array, shadow: Array) -> Relit | None:
     blank = cv2.morphologyEx(cv2.GaussianBlur(image, (3, 3), 0.6), cv2.MORPH_CLOSE, square(_THICKEST_PRINT))
-    seen, guessed = np.log(halve(blank) + np.float32(1)), np.maximum(halve(guess), 0)
-    edges = local_range(guessed, 5)
-    paper, light = _find_paper(seen, guessed, 0.05 + 0.12 * guessed + 0.5 * edges)
+    seen, predicted = np.log(halve(blank) + np.float32(1)), np.maximum(halve(predicted_log_gain), 0)
+    edges = local_range(predicted, 5)
+    paper, light = _find_paper(seen, predicted, 0.05 + 0.12 * predicted + 0.5 * edges)
     if (paper > 0.5).mean() < 0.1:
         return None
     light = _held_to_paper(light, seen, paper)
@@ -37,13 +37,13 @@ def relight(image: Array, guess: Array, shadow: Array) -> Relit | None:
     return Relit(resize_like(gain, image), float(paper.mean()))
 
 
-def _find_paper(seen: Array, guessed: Array, slack: Array) -> tuple[Array, Array]:
-    """How surely each pixel is paper, and the log colour that paper would have there. `slack` is the guess's error."""
-    relit = seen + cv2.merge([guessed] * 3)
+def _find_paper(seen: Array, predicted: Array, slack: Array) -> tuple[Array, Array]:
+    """How surely each pixel is paper, and paper's log colour there. `slack` is the prediction's error."""
+    relit = seen + cv2.merge([predicted] * 3)
     brightness = mean_channel(relit)
     bright = brightness > np.percentile(brightness[::2, ::2], 90) - 0.25
     lacking = np.median(relit[::4, ::4][bright[::4, ::4]], axis=0) - relit
-    untinted, darker = _untinted(relit - brightness[..., None], guessed, bright), mean_channel(lacking)
+    untinted, darker = _untinted(relit - brightness[..., None], predicted, bright), mean_channel(lacking)
     correction = np.zeros_like(darker)
     for finest, widening in ((4, 2.5), (3, 1.6), (2, 1.2), (1, 1), (1, 1)):
         paper = untinted * np.exp(-(np.clip((darker - correction) / (slack * widening), 0, 5) ** 2))
@@ -51,12 +51,12 @@ def _find_paper(seen: Array, guessed: Array, slack: Array) -> tuple[Array, Array
     return paper, seen + lacking - spread(lacking, paper)
 
 
-def _untinted(tint: Array, guessed: Array, paper: Array) -> Array:
+def _untinted(tint: Array, predicted: Array, paper: Array) -> Array:
     """How well each pixel's `tint` fits the paper's, which changes with the depth of the shade and across the page."""
-    terms = np.dstack([_plane_terms(guessed), guessed])
+    terms = np.dstack([_plane_terms(predicted), predicted])
     for _ in range(2):
         stray = tint - _fit(terms, tint, paper)
-        distance = np.sqrt(mean_channel(stray * stray)) / (0.022 + 0.05 * guessed)
+        distance = np.sqrt(mean_channel(stray * stray)) / (0.022 + 0.05 * predicted)
         paper = distance < 1
     return 1 - ramp(distance, 0.7, 1.3)
 

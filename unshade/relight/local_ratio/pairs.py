@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
-from unshade.fields import square
+from unshade.ops.arrays import Array, kernel
+from unshade.ops.filters import square
 
 _PATCH = 7
 _LONGEST_WALK = 40
@@ -46,9 +46,9 @@ class Pairs:
         """How much more of the light is blocked inside than outside."""
         return np.asarray(np.maximum(self.cover[:, 0] - self.cover[:, 1], 0))
 
-    def votes(self, veil: float) -> Array:
-        """n×3: the log gain of the umbra, by equation 15 of Guo, Dai and Hoiem (2012), with `veil` added to colours."""
-        shaded, lit = self.shaded + veil + 1, self.lit + veil + 1
+    def votes(self, black_offset: float) -> Array:
+        """n×3: the log gain of the umbra, by equation 15 of Guo, Dai and Hoiem (2012), on offset colours."""
+        shaded, lit = self.shaded + black_offset + 1, self.lit + black_offset + 1
         lacking = (lit - shaded) / np.maximum(lit * self.cover[:, :1] - shaded * self.cover[:, 1:], 1e-2)
         return np.asarray(-np.log(1 - np.clip(lacking, -1, 0.98)))
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 class Relit(NamedTuple):
@@ -10,7 +10,7 @@ class Relit(NamedTuple):
     """h×w×3 float32: the log of the gain."""
     evidence: float
     """0 to 1: how far the photo bears the gain out."""
-    veil: float = 0.0
+    black_offset: float = 0.0
     """The level that is added to a colour before the gain, and taken off after it."""
     flecked: Array | None = None
     """h×w, 0 to 1: where all fine detail is light and shade, and none is the surface's."""

@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import grow
 from unshade.models.runtime import padded, session, unshuffled
+from unshade.ops.arrays import Array
+from unshade.ops.filters import grow
 from unshade.relight.local_ratio.draft import Draft
 
 _MARGIN = 5

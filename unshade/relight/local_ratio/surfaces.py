@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import grow, pieces, ramp, spread, square
 from unshade.models import locate
+from unshade.ops.arrays import Array
+from unshade.ops.filters import grow, pieces, ramp, spread, square
 from unshade.relight.local_ratio import election, seam
 from unshade.relight.local_ratio.draft import Draft
 from unshade.relight.local_ratio.pairs import Pairs
@@ -26,52 +26,59 @@ def relight(draft: Draft, settings: LocalRatio) -> Relit:
     for plane, ratio in zip(gain, draft.ratio, strict=True):
         np.minimum(np.maximum(plane, -0.05), draft.enlarged(1.2 * ratio + 0.05), out=plane)
     _spare_lit_gaps(gain, draft)
-    return Relit(cv2.merge(list(gain)), draft.evidence, draft.veil)
+    return Relit(cv2.merge(list(gain)), draft.evidence, draft.black_offset)
 
 
-def vote(image: Array, matte: Array, guess: Array | None, settings: LocalRatio) -> Draft | None:
+def vote(image: Array, matte: Array, predicted_log_gain: Array | None, settings: LocalRatio) -> Draft | None:
     pairs = Pairs.find(image, matte)
     if len(pairs.places) < _FEWEST_PAIRS:
         return None
     count, labels = pieces(matte > 0.01)
     shadows, grid = labels[tuple(pairs.places.T)], election.Grid.of(pairs.places, *matte.shape)
-    votes, weights, winners, veil = _poll(pairs, shadows, settings.highest_gain)
+    votes, weights, winners, black_offset = _poll(pairs, shadows, settings.highest_gain)
     ratio, support = election.ratio_field(grid, votes, weights, winners)
     kept = _worth_relighting(pairs, votes, grid.at_places(ratio), support, shadows, count, settings.support)
     if not kept.any():
         return None
     support *= kept[shadows]
-    if guess is not None:
-        ratio *= _deepening(guess, matte, grid, pairs, support)[..., None]
+    if predicted_log_gain is not None:
+        ratio *= _deepening(predicted_log_gain, matte, grid, pairs, support)[..., None]
     one_material = grid.spread((support * election.agreement(votes, winners, 2.5))[:, None], 1, 1, enough=0.001)
     cover = matte if kept[1:].all() else matte * kept[labels]
-    colours = np.add(cv2.split(image), np.float32(veil + 1), dtype=np.float32)
+    colours = np.add(cv2.split(image), np.float32(black_offset + 1), dtype=np.float32)
     return Draft(
-        colours, cover, np.stack(cv2.split(ratio)), ramp(one_material[..., 0], 0.3, 0.6), float(support.mean()), veil
+        colours,
+        cover,
+        np.stack(cv2.split(ratio)),
+        ramp(one_material[..., 0], 0.3, 0.6),
+        float(support.mean()),
+        black_offset,
     )
 
 
 def _poll(pairs: Pairs, shadows: Array, highest_gain: float) -> tuple[Array, Array, Array, float]:
-    """The votes, their weights, the winner in each one's shadow, and the veil under which they were cast."""
+    """The votes, their weights, the winner in each one's shadow, and the black offset under which they were cast."""
     votes = pairs.votes(0)
     weights = ramp(pairs.contrast, 0.3, 0.8) * (votes.min(axis=1) > -0.15) * (votes.mean(axis=1) > 0.04)
     winners = election.winners(votes, weights, shadows)
-    if veil := _veil(pairs, weights * election.agreement(votes, winners, 1.5), highest_gain):
-        votes = pairs.votes(veil)
+    if black_offset := _black_offset(pairs, weights * election.agreement(votes, winners, 1.5), highest_gain):
+        votes = pairs.votes(black_offset)
         winners = election.winners(votes, weights, shadows)
-    return votes, weights, winners, veil
+    return votes, weights, winners, black_offset
 
 
-def _deepening(guess: Array, matte: Array, grid: election.Grid, pairs: Pairs, support: Array) -> Array:
+def _deepening(predicted_log_gain: Array, matte: Array, grid: election.Grid, pairs: Pairs, support: Array) -> Array:
     """Per cell: how much deeper the network takes the shadow to be than where its ratio was measured."""
-    depth, umbra = (cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA) for each in (guess, matte))
+    depth, umbra = (
+        cv2.resize(each, grid.shape[::-1], interpolation=cv2.INTER_AREA) for each in (predicted_log_gain, matte)
+    )
     depth = spread(np.maximum(depth, 0.05), ramp(umbra, 0.9, 1) + np.float32(1e-6), finest=1, enough=0.05)
     inner = election.Grid.of(pairs.inner, *matte.shape)
     measured = grid.spread(inner.at_places(depth[..., None]), support + 1e-9, 2)[..., 0]
     return np.clip(depth / measured, 1, 1.5)
 
 
-def _veil(pairs: Pairs, support: Array, highest_gain: float) -> float:
+def _black_offset(pairs: Pairs, support: Array, highest_gain: float) -> float:
     """The level to add to both sides so that their ratio is at most `highest_gain`, above which noise would show."""
     needed = (pairs.lit - highest_gain * pairs.shaded).max(axis=1) / (highest_gain - 1)
     return max(0.0, float(np.percentile(needed, 85, weights=support + 1e-9, method="inverted_cdf")))

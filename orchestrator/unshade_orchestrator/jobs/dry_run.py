@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from unshade.output import why_not_a_photo
-from unshade_orchestrator import listing
-from unshade_orchestrator.planner import Planner
-from unshade_orchestrator.preflight import Order
+from unshade_orchestrator.jobs import listing
+from unshade_orchestrator.jobs.planner import Planner
+from unshade_orchestrator.jobs.preflight import Order
 from unshade_storage.ledger import Ledger
 from unshade_storage.ledger.schema import State
-from unshade_worker.site import Site
+from unshade_worker.stores import Site
 from unshade_worker.targets import name_for
 
 ACTIONS = ("make", "replace", "copy", "compare", "current", "skip", "fail")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.errors import RecipeError
+from unshade.ops.arrays import Array, kernel
 
 _CHUNK = 256
 """Samples whose kernel values are held at once, so that they stay in the cache."""

@@ -2,8 +2,8 @@ import cv2
 import numpy as np
 
 from tests.library.pictures import disc, error, shade, surface
+from unshade.apply.gain import apply_gain
 from unshade.canvas import Canvas
-from unshade.lift import apply_gain
 from unshade.scene import Scene
 
 
@@ -40,8 +40,8 @@ def test_a_linear_photo_gets_the_same_light():
     assert (relit(np.full((8, 8, 3), 1000, np.uint16), 2, gamma=1) == round(1000 * 2**2.2)).all()
 
 
-def test_a_veil_adds_light_without_multiplying_it():
-    assert (relit(np.full((8, 8, 3), 10, np.uint8), 2, veil=30) == 50).all()
+def test_a_black_offset_adds_light_without_multiplying_it():
+    assert (relit(np.full((8, 8, 3), 10, np.uint8), 2, black_offset=30) == 50).all()
 
 
 def test_an_edge_is_read_from_pixels_that_are_not_yet_relit(monkeypatch):
@@ -51,7 +51,7 @@ def test_an_edge_is_read_from_pixels_that_are_not_yet_relit(monkeypatch):
     scene.gain = (Scene.of(Canvas(lit), 130 * 100).image / scene.image).astype(np.float32)
     results = []
     for rows in (1, len(lit)):
-        monkeypatch.setattr("unshade.lift.edges._STRIP_ROWS", rows)
+        monkeypatch.setattr("unshade.apply.edges._STRIP_ROWS", rows)
         apply_gain(canvas := Canvas(shaded.copy()), scene, 1)
         results.append(canvas.pixels)
     assert np.array_equal(*results)

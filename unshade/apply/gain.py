@@ -5,11 +5,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.apply.edges import Edges
 from unshade.canvas import Canvas
-from unshade.fields import mean_channel
-from unshade.lift.edges import Edges
-from unshade.scaling import cell_spans, cells_around
+from unshade.ops.arrays import Array, kernel
+from unshade.ops.filters import mean_channel
+from unshade.ops.scaling import cell_spans, cells_around
 from unshade.scene import Scene
 
 _KNEE = 0.95
@@ -19,7 +19,7 @@ _KNEE = 0.95
 def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
     """Multiply the canvas by `scene.gain`, and say whether there was any.
 
-    With a `veil` among the scene's facts, a value v becomes (v + veil) × gain − veil.
+    With a `black_offset` among the scene's facts, a value v becomes (v + black_offset) × gain − black_offset.
     """
     if scene.gain is None or (scene.gain == 1).all():
         return False
@@ -29,11 +29,11 @@ def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
         gain = mean_channel(gain)[..., None]
     if (exponent := strength * 2.2 / canvas.gamma) != 1:
         gain = gain ** np.float32(exponent)
-    veil = (scene.facts.get("veil", 0) / 255) ** (2.2 / canvas.gamma)
+    black_offset = (scene.facts.get("black_offset", 0) / 255) ** (2.2 / canvas.gamma)
     white = np.float32(np.iinfo(pixels.dtype).max)
     mean = mean_channel(gain)
     active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
-    edges = Edges(canvas, scene, mean, active, veil) if height > 1.2 * len(gain) else None
+    edges = Edges(canvas, scene, mean, active, black_offset) if height > 1.2 * len(gain) else None
     if edges:
         active |= edges.cells
     (tops, downs), (lefts, across) = cell_spans(height, len(gain)), cell_spans(width, gain.shape[1])
@@ -48,7 +48,7 @@ def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
             edges.sharpen(factors, row, rows.start, lefts, across, downs[rows])
         if canvas.valid is not None:
             factors.reshape(-1, width, channels)[~canvas.valid[rows]] = 1
-        _multiply(pixels[rows].reshape(factors.shape), factors, left, right, white, np.float32(veil * white))
+        _multiply(pixels[rows].reshape(factors.shape), factors, left, right, white, np.float32(black_offset * white))
     return True
 
 
@@ -74,11 +74,11 @@ def _enlarge(
 
 
 @kernel
-def _multiply(values: Array, factors: Array, left: int, right: int, white: Any, veil: Any) -> None:
+def _multiply(values: Array, factors: Array, left: int, right: int, white: Any, black_offset: Any) -> None:
     for y in range(len(values)):
         for at in range(np.uint64(left), np.uint64(right)):
             value = np.float32(values[y, at])
-            relit = max((value + veil) * factors[y, at] - veil, np.float32(0))
+            relit = max((value + black_offset) * factors[y, at] - black_offset, np.float32(0))
             knee = max(value, white * np.float32(_KNEE))
             over, room = max(relit - knee, np.float32(0)), white - knee
             rolled = min(relit, knee) + over * room / (over + room + np.float32(1e-3))

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade_storage.ledger import Ledger, outputs
-from unshade_storage.ledger.chores import Listed
+from unshade_storage.ledger.lifecycle import Listed
 from unshade_storage.ledger.outputs import NO_STAMP, Stamp
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import Entry
-from unshade_worker.site import Site
 from unshade_worker.spec import Place
+from unshade_worker.stores import Site
 from unshade_worker.targets import COPY, clash, may_stay, name_for, options_for
 
 

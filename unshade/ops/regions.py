@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 
 _MOST_SHIFTS = 6
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
-from unshade.fields import local_range
+from unshade.ops.arrays import Array
+from unshade.ops.filters import local_range
 
 Figures = dict[str, float]
 PairKind = Literal["caster-removed", "light-blocked"]

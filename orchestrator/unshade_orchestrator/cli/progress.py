@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from unshade_orchestrator.wording import one_line
+from unshade_orchestrator.summary import one_line
 from unshade_storage.ledger.progress import Progress
 
 SECONDS_BETWEEN_LINES = 5

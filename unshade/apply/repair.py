@@ -10,9 +10,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.canvas import Canvas
-from unshade.scaling import cell_spans, cells_around, shrink
+from unshade.ops.arrays import Array, kernel
+from unshade.ops.scaling import cell_spans, cells_around, shrink
 
 Colour = tuple[Any, Any, Any]
 """Three float32 values. A tuple stays in registers."""

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from unshade_orchestrator import control
-from unshade_orchestrator.chores import Chores, clean_up
-from unshade_orchestrator.dispatch import Window, dispatch
 from unshade_orchestrator.errors import OutageError
-from unshade_orchestrator.pool import Pool
-from unshade_orchestrator.signals import Interruption, interruptible
-from unshade_orchestrator.warden import Warden
+from unshade_orchestrator.jobs import control
+from unshade_orchestrator.jobs.lifecycle import Lifecycle, clean_up
+from unshade_orchestrator.runners.pool import Pool
+from unshade_orchestrator.runners.signals import Interruption, interruptible
+from unshade_orchestrator.scheduling.dispatch import Window, dispatch
+from unshade_orchestrator.scheduling.watchdog import Watchdog
 from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs, progress, workers
 from unshade_storage.ledger.errors import LedgerFullError
 from unshade_storage.ledger.progress import Progress
@@ -28,7 +28,7 @@ class LocalRun:
 
     def __init__(self, ledger: Ledger, job_id: int, pool: Pool) -> None:
         self._ledger, self._job_id, self._pool, self._runner = ledger, job_id, pool, pool.worker
-        self._chores, self._warden = Chores(ledger, pool.worker), Warden(ledger, pool.worker)
+        self._chores, self._watchdog = Lifecycle(ledger, pool.worker), Watchdog(ledger, pool.worker)
         self._false_starts = 0
         self._ledger_outage, self._store_outage = _Outage(), _Outage()
         self._last_look, self._last_counts = 0.0, (0, 0)
@@ -95,7 +95,7 @@ class LocalRun:
 
     def _look(self) -> Progress:
         self._last_look = time.monotonic()
-        self._warden.tend()
+        self._watchdog.tend()
         with self._ledger.write() as db:
             workers.report(db, self._runner, self._pool.size, (), settings.lease_seconds())
             self._chores.renew(db)
@@ -105,7 +105,7 @@ class LocalRun:
             return progress.of(db, job)
 
     def _mourn(self, lost: list[int]) -> None:
-        self._warden.tend()
+        self._watchdog.tend()
         with self._ledger.write() as db:
             unclaimed = sum(batches.close(db, batch, None) for batch in lost)
         self._false_starts = self._false_starts + unclaimed if unclaimed else 0

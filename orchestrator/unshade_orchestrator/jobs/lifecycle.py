@@ -6,21 +6,21 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from unshade_orchestrator import listing
-from unshade_orchestrator.planner import Planner
-from unshade_storage.ledger import LeaseLostError, Ledger, chores, jobs, outputs
+from unshade_orchestrator.jobs import listing
+from unshade_orchestrator.jobs.planner import Planner
+from unshade_storage.ledger import LeaseLostError, Ledger, jobs, lifecycle, outputs
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, RefusedError, StoreError, open_store
 from unshade_worker import settings
-from unshade_worker.fitness import UnfitError, open_stores
+from unshade_worker.compatibility import UnfitError, open_stores
 from unshade_worker.log import event
-from unshade_worker.site import Site
+from unshade_worker.stores import Site
 
 RETRY_AFTER = 1.0
 
 
-class Chores:
+class Lifecycle:
     """The chores that this process has leased: those of the `runner`'s job, or of the cluster's jobs."""
 
     def __init__(self, ledger: Ledger, runner: str | None) -> None:
@@ -31,7 +31,7 @@ class Chores:
     def step(self) -> bool:
         """Take a chore if one is free, and advance each by a page. Returns whether there was anything to do."""
         with self._ledger.write() as db:
-            job = chores.take(db, self._token, settings.lease_seconds(), self._runner)
+            job = lifecycle.take(db, self._token, settings.lease_seconds(), self._runner)
         if job:
             self._held[job.id] = self._chore(job)
         busy = bool(self._held)
@@ -51,12 +51,12 @@ class Chores:
 
     def renew(self, db: Connection) -> None:
         """Keep the leases. Another thread may call this while a slow step runs."""
-        chores.renew(db, self._token, list(self._held), settings.lease_seconds())
+        lifecycle.renew(db, self._token, list(self._held), settings.lease_seconds())
 
     def release_all(self) -> None:
         with self._ledger.write() as db:
             for job_id in self._held:
-                chores.release(db, job_id, self._token)
+                lifecycle.release(db, job_id, self._token)
 
     def _chore(self, job: Job) -> Iterator[None]:
         try:
@@ -70,7 +70,7 @@ class Chores:
                 if isinstance(error, RefusedError | DiskFullError):
                     jobs.pause(db, job.id, str(error))
                 jobs.hold_back(db, job.id, str(error), 0)
-                chores.release(db, job.id, self._token, RETRY_AFTER)
+                lifecycle.release(db, job.id, self._token, RETRY_AFTER)
 
     def _list(self, job: Job, site: Site) -> Iterator[None]:
         event("listing", job=job.id, resumed=bool(job.listing_token))
@@ -78,9 +78,9 @@ class Chores:
         for page in listing.pages(site.source, site.spec.selection, job.listing_token, lambda n: self._asked(job, n)):
             plan = planner.sort(page.entries)
             with self._ledger.write() as db:
-                state = chores.add_page(db, job.id, self._token, *plan, page.token)
+                state = lifecycle.add_page(db, job.id, self._token, *plan, page.token)
                 if page.token is None or state != JobState.RUNNING:
-                    chores.release(db, job.id, self._token)
+                    lifecycle.release(db, job.id, self._token)
                     break
             yield
         event("listed" if page.token is None else "listing stopped", job=job.id)
@@ -88,7 +88,7 @@ class Chores:
     def _asked(self, job: Job, after: int) -> Iterator[tuple[int, list[str]]]:
         while True:
             with self._ledger.read() as db:
-                page = next(chores.path_pages(db, job.id, "asked", after), None)
+                page = next(lifecycle.path_pages(db, job.id, "asked", after), None)
             if page is None:
                 return
             after = page[0]
@@ -97,7 +97,7 @@ class Chores:
     def _finish(self, job: Job) -> None:
         clean_up(self._ledger, job)
         with self._ledger.write() as db:
-            chores.finish(db, job.id, self._token)
+            lifecycle.finish(db, job.id, self._token)
         event("job ended", job=job.id)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from unshade.output import why_not_a_photo
-from unshade_storage.objects import Entry, Page, RefusedError, Store
+from unshade_storage.objects import Entry, ListingPage, RefusedError, Store
 from unshade_worker.spec import Selection
 
 PAGE = 5000
@@ -20,7 +20,7 @@ NamedPages = Callable[[int], Iterable[tuple[int, list[str]]]]
 """Gives the numbered lists of paths that follow a number."""
 
 
-def pages(source: Store, selection: Selection, token: str | None, named: NamedPages) -> Iterator[Page]:
+def pages(source: Store, selection: Selection, token: str | None, named: NamedPages) -> Iterator[ListingPage]:
     if selection.named:
         found = _named_pages(source, selection, named(int(token or 0)))
     else:
@@ -30,12 +30,12 @@ def pages(source: Store, selection: Selection, token: str | None, named: NamedPa
     return _sampled(found, selection.sample) if selection.sample else found
 
 
-def _named_pages(source: Store, selection: Selection, lists: Iterable[tuple[int, list[str]]]) -> Iterator[Page]:
+def _named_pages(source: Store, selection: Selection, lists: Iterable[tuple[int, list[str]]]) -> Iterator[ListingPage]:
     look_up = partial(_look_up, source, tuple(f"{prefix}/" for prefix in selection.leave_out))
     with ThreadPoolExecutor(8) as threads:
         for number, paths in lists:
-            yield Page(list(threads.map(look_up, paths)), str(number))
-    yield Page([], None)
+            yield ListingPage(list(threads.map(look_up, paths)), str(number))
+    yield ListingPage([], None)
 
 
 def _look_up(source: Store, left_out: tuple[str, ...], path: str) -> Entry:
@@ -47,10 +47,12 @@ def _look_up(source: Store, left_out: tuple[str, ...], path: str) -> Entry:
         return Entry(path, 0, "", str(error))
 
 
-def _filtered(found: Iterable[Page], selection: Selection) -> Iterator[Page]:
+def _filtered(found: Iterable[ListingPage], selection: Selection) -> Iterator[ListingPage]:
     included, excluded = _matcher(selection.include or ["*"]), _matcher(selection.exclude)
     for page in found:
-        yield Page([entry for entry in page.entries if included(entry.key) and not excluded(entry.key)], page.token)
+        yield ListingPage(
+            [entry for entry in page.entries if included(entry.key) and not excluded(entry.key)], page.token
+        )
 
 
 def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
@@ -63,7 +65,7 @@ def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     return lambda key: pattern.match(key) is not None
 
 
-def _sampled(found: Iterable[Page], count: int) -> Iterator[Page]:
+def _sampled(found: Iterable[ListingPage], count: int) -> Iterator[ListingPage]:
     """Evenly spaced photos of a listing whose length is unknown: every n-th is kept, and n doubles as they pile up."""
     kept: list[Entry] = []
     seen, stride = 0, 1
@@ -74,6 +76,6 @@ def _sampled(found: Iterable[Page], count: int) -> Iterator[Page]:
                 seen += 1
         while len(kept) > 16 * count:
             kept, stride = kept[::2], stride * 2
-        yield Page([], START)
+        yield ListingPage([], START)
     count = min(count, len(kept))
-    yield Page([kept[(2 * index + 1) * len(kept) // (2 * count)] for index in range(count)], None)
+    yield ListingPage([kept[(2 * index + 1) * len(kept) // (2 * count)] for index in range(count)], None)

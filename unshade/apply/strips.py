@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
 from unshade.canvas import Canvas
-from unshade.scaling import shrink
+from unshade.ops.arrays import Array
+from unshade.ops.scaling import shrink
 
 STRIP_PIXELS = 1 << 17
 

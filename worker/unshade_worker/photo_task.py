@@ -9,27 +9,27 @@ from typing import TYPE_CHECKING, Any
 from unshade.errors import NotAPhotoError, PhotoError, RecipeError
 from unshade.output import mask_names, output_name, why_not_a_photo
 from unshade.recipe import STAGES
-from unshade_storage.ledger.batches import MOST_ATTEMPTS, Photo
+from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import MISSING, ChangedError, DiskFullError, MissingError, RefusedError, UnreachableError
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
 from unshade_worker.outcome import Outcome, ended, stalled
 from unshade_worker.reruns import Original, Reruns
 from unshade_worker.settings import FUSED
-from unshade_worker.site import Site
+from unshade_worker.stores import Site
 from unshade_worker.targets import COPY, copy_target, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
 
 
-class Darkroom:
+class PhotoTask:
     """`fetch` may run in any thread. Nothing here writes: the outcomes say what to write."""
 
     def __init__(self, site: Site, reruns: Reruns, token: str) -> None:
         self._site, self._spec, self._reruns, self._token = site, site.spec, reruns, token
 
-    def fetch(self, photo: Photo) -> Inputs | Outcome:
+    def fetch(self, photo: PhotoRow) -> Inputs | Outcome:
         """The inputs, or the outcome if nothing has to be decoded."""
         if photo.attempts >= MOST_ATTEMPTS:
             return self._with_copy(ended(photo, State.FAILED, f"{photo.error}, {MOST_ATTEMPTS} times", tried=False))
@@ -46,7 +46,7 @@ class Darkroom:
         inputs.seconds = time.perf_counter() - start
         return inputs
 
-    def develop(self, photo: Photo, inputs: Inputs) -> Outcome:
+    def develop(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
         from unshade import files  # only a process that works on photos loads the image libraries
 
         spec, stages = self._spec, STAGES if photo.stage == FUSED else (photo.stage,)
@@ -56,7 +56,7 @@ class Darkroom:
         assert inputs.data is not None
         return self._finish(photo, inputs, files.render(inputs.data, spec.recipe, spec.options, stages, **given))
 
-    def after(self, photo: Photo, error: Exception, *, may_copy: bool = True) -> Outcome:
+    def after(self, photo: PhotoRow, error: Exception, *, may_copy: bool = True) -> Outcome:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
         if isinstance(error, DiskFullError | RecipeError):
             raise error
@@ -83,20 +83,20 @@ class Darkroom:
             else:
                 inputs.due.append(found)
 
-    def _up_to_date(self, photo: Photo, inputs: Inputs) -> Outcome:
+    def _up_to_date(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
         outcome = ended(photo, State.CURRENT, tried=False)
         outcome.columns |= _identity(inputs.original) | {"output": output_name(photo.path, self._spec.options)}
         outcome.writes = inputs.kept
         return outcome
 
-    def _hand_on(self, photo: Photo, inputs: Inputs, carried: bytes) -> Outcome:
+    def _hand_on(self, photo: PhotoRow, inputs: Inputs, carried: bytes) -> Outcome:
         # The token in the name keeps a worker that lost its lease from replacing its successor's fields.
         key, stages = f"{self._spec.scratch_prefix}/{photo.id}-{self._token}", self._spec.stages
         columns = {"stage": stages[stages.index(photo.stage) + 1], "carried": key, "mask_version": inputs.mask_version}
         store = partial(self._site.scratch.write, key, carried)
         return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
 
-    def _finish(self, photo: Photo, inputs: Inputs, rendered: "Rendered") -> Outcome:
+    def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered") -> Outcome:
         outcome = ended(photo, State.UNCHANGED if rendered.data is None else State.DONE)
         outcome.columns |= _identity(inputs.original) | _measures(rendered, inputs.seconds)
         outcome.columns["output"] = name = output_name(photo.path, self._spec.options)
@@ -134,14 +134,14 @@ class Darkroom:
             outcome.columns |= {"state": State.CONFLICT, "error": self._reruns.conflict(found)}
         return outcome
 
-    def _if_gone(self, photo: Photo, error: MissingError) -> Outcome:
+    def _if_gone(self, photo: PhotoRow, error: MissingError) -> Outcome:
         """An output that vanishes while it is read raises the same error as a source that has."""
         with suppress(RefusedError):
             if self._site.source.stat(photo.path) is None:
                 return ended(photo, State.GONE, "it was deleted from the source after it was listed", tried=False)
         return stalled(photo, str(error), self._spec.stages[0])
 
-    def _cause(self, photo: Photo, error: Exception) -> str:
+    def _cause(self, photo: PhotoRow, error: Exception) -> str:
         if not isinstance(error, PhotoError | RefusedError):
             return f"{type(error).__name__}: {error}".strip()
         masks = self._site.masks

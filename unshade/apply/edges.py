@@ -10,10 +10,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
 from unshade.canvas import Canvas
-from unshade.fields import box_around, local_range, ramp, square
-from unshade.scaling import cells_around, shrink
+from unshade.ops.arrays import Array, kernel
+from unshade.ops.filters import box_around, local_range, ramp, square
+from unshade.ops.scaling import cells_around, shrink
 from unshade.scene import Scene
 
 _TAPS = 5
@@ -29,9 +29,9 @@ _CHUNK = 256
 
 
 class Edges:
-    def __init__(self, canvas: Canvas, scene: Scene, gain: Array, active: Array, veil: float) -> None:
+    def __init__(self, canvas: Canvas, scene: Scene, gain: Array, active: Array, black_offset: float) -> None:
         """`gain` is h×w, the channels' mean, and 1 unless `active`."""
-        dark, window = np.float32(_DARK + 255 * veil), box_around(active, _REACH)
+        dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
         small = shrink(canvas.pixels if canvas.to_srgb else scene.image, gain.shape[::-1])
         flecked = scene.maps["flecked"][window] if "flecked" in scene.maps else None
         self._model = np.zeros((6, *gain.shape), np.float32)

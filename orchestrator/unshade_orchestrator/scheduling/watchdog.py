@@ -20,7 +20,7 @@ LONGEST_TRANSFER = 3600.0
 """Seconds that a batch may spend reading or writing one file, which can be a large video."""
 
 
-class Warden:
+class Watchdog:
     def __init__(self, ledger: Ledger, worker: str) -> None:
         self._ledger, self._worker = ledger, worker
         self._idle: dict[tuple[int, int], float] = {}

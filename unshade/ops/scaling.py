@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array, kernel
+from unshade.ops.arrays import Array, kernel
 
 _BAND = 48
 """Rows of the small copy that are made at a time, so that their way stays in the cache."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from unshade import models
 from unshade.recipe import Recipe
-from unshade_orchestrator import only_list
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.request import Request, has_own_model
+from unshade_orchestrator.jobs import only_list
+from unshade_orchestrator.jobs.request import Request, has_own_model
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.objects import Store, open_source, open_store
 from unshade_worker import settings

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from unshade_orchestrator.dispatch import Message, Window, dispatch
+from unshade_orchestrator.scheduling.dispatch import Message, Window, dispatch
 from unshade_storage.ledger import Ledger, batches, jobs, schedule, workers
 from unshade_storage.ledger.batches import Batch
 from unshade_storage.ledger.schema import JobState

@@ -6,17 +6,17 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from unshade import models
-from unshade_orchestrator.chores import clean_up
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.listing import NAMED_PAGE
-from unshade_orchestrator.preflight import Order
-from unshade_orchestrator.request import has_own_model
-from unshade_storage.ledger import Ledger, batches, chores, jobs, outputs, schedule, workers
+from unshade_orchestrator.jobs.lifecycle import clean_up
+from unshade_orchestrator.jobs.listing import NAMED_PAGE
+from unshade_orchestrator.jobs.preflight import Order
+from unshade_orchestrator.jobs.request import has_own_model
+from unshade_storage.ledger import Ledger, batches, jobs, lifecycle, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
 from unshade_storage.objects import StoreError
-from unshade_worker import fitness, settings
-from unshade_worker.process import new_worker_id
+from unshade_worker import compatibility, settings
+from unshade_worker.child import new_worker_id
 from unshade_worker.spec import Spec
 
 
@@ -29,10 +29,10 @@ def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
             outputs.add_destination(db, place.url, place.ignores_case)
         _register(db, runner)
         where = {"source": spec.source, "dest": spec.dest.url, "places": [place.url for place in spec.places]}
-        terms = {"version": fitness.version(), "priority": order.priority, "runner": runner}
+        terms = {"version": compatibility.version(), "priority": order.priority, "runner": runner}
         job = jobs.create(db, spec.stages, spec=spec.to_dict(), **where, **terms)
         for first in range(0, len(order.paths), NAMED_PAGE):
-            chores.add_paths(db, job.id, "asked", order.paths[first : first + NAMED_PAGE])
+            lifecycle.add_paths(db, job.id, "asked", order.paths[first : first + NAMED_PAGE])
     return job
 
 
@@ -42,7 +42,7 @@ def twin(ledger: Ledger, order: Order) -> Job | None:
         job = jobs.holding(db, order.spec.dest.url)
         if job is None or job.runner or job.state != JobState.RUNNING or job.priority != order.priority:
             return None
-        asked = [path for _, paths in chores.path_pages(db, job.id, "asked") for path in paths]
+        asked = [path for _, paths in lifecycle.path_pages(db, job.id, "asked") for path in paths]
     wanted = json.loads(json.dumps(order.spec.to_dict()))
     same = job.spec | {"scratch_prefix": ""} == wanted | {"scratch_prefix": ""} and asked == order.paths
     return job if same else None
@@ -95,7 +95,7 @@ def reopen(ledger: Ledger, job: Job, *, retry: bool) -> tuple[int, str | None]:
         _free(ledger, job.dest)
     with ledger.write() as db:
         job = jobs.find(db, job.id, lock=True)
-        if job.state not in OPEN and job.version != fitness.version():
+        if job.state not in OPEN and job.version != compatibility.version():
             _adopt(db, job)
         retried = jobs.restart(db, job, State.FAILED) if retry else 0
         _register(db, runner)
@@ -127,7 +127,7 @@ def _adopt(db: Connection, job: Job) -> None:
     spec = Spec.of(job.spec)
     shipped = spec.recipe.only([stage for stage in spec.recipe.methods if not has_own_model(spec.recipe, stage)])
     renewed = job.spec | {"models": spec.models | models.versions(shipped)}
-    jobs.change(db, job.id, version=fitness.version(), spec=renewed)
+    jobs.change(db, job.id, version=compatibility.version(), spec=renewed)
 
 
 def _free(ledger: Ledger, dest: str) -> None:

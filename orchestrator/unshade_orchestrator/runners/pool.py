@@ -8,8 +8,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
-from unshade_orchestrator.capacity import default_workers
-from unshade_worker.process import keep_heaps_compact, serve_pipe
+from unshade_orchestrator.runners.capacity import default_workers
+from unshade_worker.child import keep_heaps_compact, serve_pipe
 
 
 class _Child(NamedTuple):

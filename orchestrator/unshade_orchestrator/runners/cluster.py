@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Event, Thread
 
-from unshade_orchestrator.chores import Chores
-from unshade_orchestrator.reconciler import TICK, Reconciler
-from unshade_orchestrator.signals import interruptible
-from unshade_orchestrator.warden import Warden
+from unshade_orchestrator.jobs.lifecycle import Lifecycle
+from unshade_orchestrator.runners.signals import interruptible
+from unshade_orchestrator.scheduling.reconciler import TICK, Reconciler
+from unshade_orchestrator.scheduling.watchdog import Watchdog
 from unshade_storage.ledger import Ledger, LedgerError, workers
-from unshade_worker import app, fitness, settings
+from unshade_worker import app, compatibility, settings
+from unshade_worker.child import keep_heaps_compact, new_worker_id
 from unshade_worker.log import event, log_to_stderr
-from unshade_worker.process import keep_heaps_compact, new_worker_id
 
 PAUSE_AFTER_ERROR = 1.0
 
@@ -24,13 +24,13 @@ class Launcher:
     def __init__(self, ledger: Ledger, slots: int, queues: Sequence[str]) -> None:
         self._ledger, self._slots, self._queues = ledger, slots, queues
         self._id, self._lease = new_worker_id(), settings.lease_seconds()
-        self._chores, self._warden = Chores(ledger, None), Warden(ledger, self._id)
+        self._chores, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
         self._draining, self._ended = Event(), Event()
 
     def serve(self) -> None:
         log_to_stderr()
         keep_heaps_compact()
-        event("starting", worker=self._id, version=fitness.version(), slots=self._slots, queues=self._queues)
+        event("starting", worker=self._id, version=compatibility.version(), slots=self._slots, queues=self._queues)
         with interruptible() as interruption:
             heart = _repeat(self._beat, min(0.5, self._lease / 4), self._ended)
             _repeat(Reconciler(self._ledger, app.send).tick, TICK, self._draining)
@@ -52,7 +52,7 @@ class Launcher:
         return subprocess.Popen(command, env=os.environ | {app.WORKER_ID: self._id}, stdout=subprocess.DEVNULL)
 
     def _beat(self) -> None:
-        self._warden.tend()
+        self._watchdog.tend()
         with self._ledger.write() as db:
             workers.report(db, self._id, self._slots, () if self._draining.is_set() else self._queues, self._lease)
             self._chores.renew(db)
@@ -69,7 +69,7 @@ class Launcher:
         for thread in threads:
             thread.join(5)
         with suppress(LedgerError):
-            self._warden.tend()
+            self._watchdog.tend()
             self._chores.release_all()
             with self._ledger.write() as db:
                 workers.leave(db, self._id)

@@ -10,8 +10,8 @@ from unshade.errors import RecipeError
 from unshade.recipe import Recipe
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.objects import StoreError
-from unshade_worker.site import Site
 from unshade_worker.spec import Spec
+from unshade_worker.stores import Site
 
 _loaded: dict[str, str] = {}
 """The version of each file of weights that this process may hold in memory."""

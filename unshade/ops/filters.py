@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from unshade.arrays import Array
+from unshade.ops.arrays import Array
 
 
 def mean_channel(field: Array) -> Array:

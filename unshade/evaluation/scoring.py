@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from unshade import evaluation
-from unshade.arrays import Array
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
-from unshade.evaluation import Confusion, Figures, PairKind
+from unshade.evaluation import measures
+from unshade.evaluation.measures import Confusion, Figures, PairKind
+from unshade.ops.arrays import Array
 from unshade.output import format_by_name
 from unshade.photo import masks, open_photo
 from unshade.photo.base import naming
@@ -49,7 +49,7 @@ def score_photo(output: Path, target: Path, source: Path | None, mask: Path | No
     photos = {path: _values(canvas) for path, canvas in canvases.items()}
     shadow = {mask: canvases[source or output].upright(read_mask(mask))} if mask else {}
     _check_sizes(photos | shadow)
-    return evaluation.score_photo(photos[output], photos[target], photos[source] if source else None, *shadow.values())
+    return measures.score_photo(photos[output], photos[target], photos[source] if source else None, *shadow.values())
 
 
 def score_mask(output: Path, true: Array, origin: Path) -> Confusion:
@@ -64,7 +64,7 @@ def derive_mask(source: Path, other: Path, kind: PairKind) -> Array:
     canvas = _canvas(source)
     photos = {source: _values(canvas), other: _values(_canvas(other))}
     _check_sizes(photos)
-    return canvas.stored(evaluation.mask_from_pair(photos[source], photos[other], kind))
+    return canvas.stored(measures.mask_from_pair(photos[source], photos[other], kind))
 
 
 def read_mask(path: Path) -> Array:

@@ -1,0 +1,1 @@
+"""Runs batches, in this machine's own pool or as a cluster's worker."""

@@ -1,0 +1,1 @@
+"""Decides which batch runs next, and takes back those that stall."""

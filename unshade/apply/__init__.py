@@ -1,0 +1,1 @@
+"""Applies what a study found to the full-size pixels."""
