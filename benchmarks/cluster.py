@@ -13,12 +13,12 @@ from itertools import islice
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.rig import photos
-from benchmarks.rig.commands import Worker, finished, look, results, unshade, until, with_faults
 from benchmarks.rig.latency import delayed
 from benchmarks.rig.ledgers import many_names
 from benchmarks.rig.stage import local_cluster, print_table
 from deploy.servers import Stack
+from tests.support import photos
+from tests.support.commands import Worker, finished, look, results, unshade, until, with_faults
 from unshade_orchestrator.scheduling.dispatch import BATCH_SECONDS
 from unshade_storage.objects import open_store
 

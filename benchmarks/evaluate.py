@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 
 from benchmarks.formats import write_sample
-from benchmarks.rig.commands import UNSHADE
 from benchmarks.rig.costs import cost
 from benchmarks.rig.stage import local_folder, print_table
+from tests.support.commands import UNSHADE
 
 CASES = ((0.3, 100), (12, 2))
 """Megapixels, and how many photos."""

@@ -39,7 +39,7 @@ def write_sample(path: Path, megapixels: float, *, shaded: bool = True) -> None:
     """The demo's brick wall, mirrored until it has that size, under one large shadow or none."""
     import pillow_heif
 
-    from benchmarks import demo
+    from tests.support import demo
 
     pillow_heif.register_heif_opener()
     wall, side = demo.brick_wall(), 4 * round((megapixels * 1e6 / 12) ** 0.5 / 4)

@@ -16,10 +16,10 @@ from pathlib import Path
 import psutil
 from sqlalchemy import func, select, update
 
-from benchmarks.rig.commands import Worker, look, unshade
 from benchmarks.rig.ledgers import many_names
 from benchmarks.rig.stage import local_cluster, print_table
 from deploy.service import Service
+from tests.support.commands import Worker, look, unshade
 from unshade_storage.ledger import Ledger, batches, jobs, outputs, progress, schema
 from unshade_storage.ledger.batches import Claim, PhotoRow
 from unshade_storage.ledger.outputs import Record

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig.commands import unshade
+from tests.support.commands import unshade
 
 REMOVAL = ("left", "shadow", "ghost", "detail", "made_worse")
 SETS = {

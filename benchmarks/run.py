@@ -16,11 +16,11 @@ from pathlib import Path
 import psutil
 
 from benchmarks.formats import write_sample
-from benchmarks.rig import photos
-from benchmarks.rig.commands import UNSHADE, Command, look, unshade
 from benchmarks.rig.costs import Cost, cost
 from benchmarks.rig.ledgers import pretend_finished
 from benchmarks.rig.stage import local_folder, print_table
+from tests.support import photos
+from tests.support.commands import UNSHADE, Command, look, unshade
 
 LIBRARY_LOOP = """
 import pathlib, sys, cv2, unshade

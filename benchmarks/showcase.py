@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 import unshade
-from benchmarks import demo
+from tests.support import demo
 
 HEIGHT = 300
 

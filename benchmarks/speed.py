@@ -15,9 +15,9 @@ from pathlib import Path
 import cv2
 
 import unshade
-from benchmarks import demo
 from benchmarks.formats import cpu_seconds, with_opencv, write_sample
-from benchmarks.rig.commands import UNSHADE
+from tests.support import demo
+from tests.support.commands import UNSHADE
 from unshade.recipe import PRESETS
 
 

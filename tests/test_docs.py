@@ -10,8 +10,8 @@ import click
 import pytest
 from PIL import Image
 
-from benchmarks import demo
-from benchmarks.rig.commands import UNSHADE, Worker
+from tests.support import demo
+from tests.support.commands import UNSHADE, Worker
 from unshade_orchestrator.cli import main
 
 ROOT = Path(__file__).parents[1]

@@ -1,1 +1,1 @@
-"""What the job system's benchmarks and tests share: photos, commands, workers and injected faults."""
+"""What the benchmarks share: a place to run in, large ledgers, latency, and the cost of a command."""

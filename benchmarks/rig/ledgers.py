@@ -5,8 +5,8 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from benchmarks.rig import photos
-from benchmarks.rig.commands import unshade
+from tests.support import photos
+from tests.support.commands import unshade
 from unshade_storage.ledger import Ledger, schema
 from unshade_storage.objects import open_store
 from unshade_worker import settings

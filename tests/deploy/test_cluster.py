@@ -9,9 +9,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.rig import photos
-from benchmarks.rig.commands import unshade, until
 from deploy.service import HOST, Service, free_ports
+from tests.support import photos
+from tests.support.commands import unshade, until
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import socket
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.rig.commands import unshade
 from deploy import cluster
 from deploy.service import HOST
+from tests.support.commands import unshade
 from unshade_orchestrator.cli import main
 
 

@@ -13,8 +13,8 @@ import pytest
 import yaml
 from kubernetes_validate import utils as kubernetes
 
-from benchmarks.rig.commands import unshade
 from deploy.programs import require
+from tests.support.commands import unshade
 from unshade_orchestrator.cli import main
 from unshade_storage.ledger import Ledger, jobs
 

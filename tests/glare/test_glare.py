@@ -6,7 +6,7 @@ import pytest
 from skimage import data
 
 import unshade
-from benchmarks.glare import balls
+from tests.support.glossy import balls
 from unshade import Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
 from unshade.despecular import glare

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.glare import balls
+from tests.support.glossy import balls
 from unshade.apply.repair import lift_repair
 from unshade.canvas import Canvas
 from unshade.despecular.glare.fill import fill_burnt

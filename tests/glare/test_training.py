@@ -3,7 +3,7 @@ import pytest
 from skimage import data
 
 import unshade
-from benchmarks.glare import balls
+from tests.support.glossy import balls
 from training.glare import samples
 from training.glare.batches import RENDERED, WITH_GLARE, Batches
 from unshade.models import locate

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from benchmarks.rig import photos
-from benchmarks.rig.commands import Command, Worker, results, unshade
+from tests.support import photos
+from tests.support.commands import Command, Worker, results, unshade
 
 
 class Album:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from benchmarks.rig.commands import finished, look, unshade, until, with_faults
+from tests.support.commands import finished, look, unshade, until, with_faults
 from unshade_storage.objects import open_store
 
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.rig.commands import UNSHADE
+from tests.support.commands import UNSHADE
 from unshade import recipe
 from unshade_orchestrator.cli import main
 from unshade_orchestrator.jobs.request import Request

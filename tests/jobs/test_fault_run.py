@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.faults import FaultRun
-from benchmarks.rig import photos
+from tests.support import photos
+from tests.support.fault_run import FaultRun
 
 
 @pytest.mark.parametrize("staged", [False, True], ids=["fused", "staged"])

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from benchmarks.rig.commands import unshade
+from tests.support.commands import unshade
 
 ODD_NAMES = [
     "with space.jpg",

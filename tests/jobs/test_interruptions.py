@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.rig.commands import UNSHADE, look, unshade, until, with_faults
+from tests.support.commands import UNSHADE, look, unshade, until, with_faults
 
 SLOW = with_faults(FAULT_DELAY=0.5)
 

@@ -3,7 +3,7 @@
 import os
 from contextlib import closing
 
-from benchmarks.rig.commands import unshade
+from tests.support.commands import unshade
 from unshade_storage.ledger import Ledger, jobs
 from unshade_worker import settings
 

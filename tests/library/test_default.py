@@ -6,8 +6,8 @@ import pytest
 from skimage import data
 
 import unshade
-from benchmarks import demo
 from tests.library.pictures import error, surface
+from tests.support import demo
 
 SAMPLES = demo.samples()
 

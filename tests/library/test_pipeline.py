@@ -4,8 +4,8 @@ import pytest
 from PIL import Image, ImageOps
 
 import unshade
-from benchmarks import demo
 from tests.library.pictures import disc, error, shade, surface
+from tests.support import demo
 from unshade import PhotoError, Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
 from unshade.recipe import STAGES

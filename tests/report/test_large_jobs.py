@@ -11,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from sqlalchemy import update
 
-from benchmarks.report import RATE, make_job
+from tests.support.finished_job import RATE, make_job
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS
 from unshade_orchestrator.jobs.request import Request

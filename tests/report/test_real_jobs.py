@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.rig.commands import results, unshade
-from benchmarks.rig.photos import CHEAP_RECIPE
+from tests.support.commands import results, unshade
+from tests.support.photos import CHEAP_RECIPE
 from unshade_orchestrator.cli import main
 from unshade_storage.objects import open_store
 

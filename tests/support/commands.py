@@ -26,7 +26,8 @@ _Found = TypeVar("_Found")
 def with_faults(**variables: object) -> dict[str, str]:
     """The environment in which a process gets the faults of faults/sitecustomize.py."""
     folders = Path(__file__).with_name("faults"), Path(__file__).parents[2]
-    return {"PYTHONPATH": os.pathsep.join(map(str, folders))} | {k: str(v) for k, v in variables.items()}
+    path = os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("PYTHONPATH")]))
+    return {"PYTHONPATH": path} | {name: str(value) for name, value in variables.items()}
 
 
 def unshade(

@@ -57,7 +57,7 @@ def _poisoned(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _patch_files(module: Any) -> None:
     if recipe := os.environ.get("FAULT_WARM"):
-        from benchmarks.rig.photos import drawn
+        from tests.support.photos import drawn
 
         photo, mask = drawn(0)
         module.render(photo, module.Recipe.load(recipe), module.OutputOptions(), mask=mask)

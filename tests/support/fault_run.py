@@ -1,0 +1,176 @@
+"""One cluster job that meets every fault, checked against an undisturbed `unshade run`."""
+
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import psutil
+from sqlalchemy import Select, select
+
+from deploy.servers import S3, Postgres, Redis
+from deploy.service import Server
+from tests.support import photos
+from tests.support.commands import Command, Worker, finished, look, results, unshade, until, with_faults
+from unshade_storage.ledger import Ledger, schema
+from unshade_storage.objects import Store, open_store
+from unshade_worker import settings
+
+POISONS = {"00002.jpg": b"!kill", "00005.jpg": b"!hang", "00008.jpg": b"!memory"}
+TIME_LIMIT = 6
+
+
+class FaultRun:
+    """The environment must name the cluster, whose ledger is empty."""
+
+    def __init__(self, folder: Path, redis: Redis, postgres: Postgres, s3: S3, outage: float) -> None:
+        self._folder, self._redis, self._servers, self._outage = folder, redis, (redis, postgres, s3), outage
+        bucket = s3.new_bucket()
+        self._source, self._masks, self._dest = (open_store(f"{bucket}/{name}") for name in ("raw", "masks", "clean"))
+        (folder / "cheap.toml").write_text(photos.CHEAP_RECIPE)
+        self._options = "--recipe", folder / "cheap.toml", "--masks", self._masks.url
+        # Photos are slow until the last fault is over, so that the job outlasts them all.
+        self._faults = with_faults(FAULT_DELAY=1, FAULT_HURRY=folder / "hurry")
+        self._faults |= with_faults(FAULT_FREEZE=folder / "freeze", FAULT_WARM=folder / "cheap.toml")
+        self._cleanup = ExitStack()
+        self._workers: list[Worker] = []
+        self._names: list[str] = []
+        self._untouched_by_kills: set[str] = set()
+
+    def run(self, pairs: Iterable[photos.Pair], *, staged: bool) -> dict[str, Any]:
+        """Raises `AssertionError` for any promise that was broken."""
+        self._upload(pairs)
+        start = time.monotonic()
+        with self._cleanup:
+            self._submit_and_kill_mid_listing(*["--staged"] * staged)
+            for fault in self._faults_in_order():
+                self._await_progress()
+                fault()
+            self._await_progress()
+            (self._folder / "hurry").touch()
+            finished(1, 1800)
+        return self._verify() | {"seconds": round(time.monotonic() - start)}
+
+    def _faults_in_order(self) -> list[Callable[[], object]]:
+        outages = [partial(self._take_down, server) for server in self._servers]
+        kills = [self._kill_a_child, self._freeze_a_worker, self._note_untouched]
+        return [self._change_the_source, *kills, self._redis.flush, *outages]
+
+    def _upload(self, pairs: Iterable[photos.Pair]) -> None:
+        def upload(number: int, pair: photos.Pair) -> str:
+            name = f"{number:05}.jpg"
+            self._source.write(name, pair[0] + POISONS.get(name, b""))
+            self._masks.write(f"{name}.png", pair[1])
+            return name
+
+        with ThreadPoolExecutor(4) as threads:
+            self._names = list(threads.map(upload, count(), pairs))
+
+    def _start_worker(self, slots: int, **more: object) -> Worker:
+        worker = Worker(
+            f"worker-{len(self._workers)}", self._folder, slots=slots, env=self._faults | with_faults(**more)
+        )
+        self._workers.append(worker)
+        self._cleanup.callback(worker.kill)
+        worker.launch()
+        return worker
+
+    def _submit_and_kill_mid_listing(self, *more: str) -> None:
+        words = "submit", self._source.url, self._dest.url, *self._options, "--time-limit", TIME_LIMIT, "--wait"
+        submitter = Command("submitter", self._folder, *words, *more)
+        self._cleanup.callback(submitter.kill)
+        submitter.start()
+        until(lambda: "waits" in submitter.log.read_text())
+        lister = self._start_worker(1, FAULT_PAGE=1)
+        until(lambda: self._column(select(schema.batches.c.id).where(schema.batches.c.photo_id.is_not(None))))
+        assert not look().listed, "the listing ended before it could be interrupted"
+        submitter.kill()
+        lister.kill()
+        for slots in (1, 2):
+            self._start_worker(slots)
+        until(lambda: look().listed)
+
+    def _change_the_source(self) -> None:
+        self._source.write(self._names[-3], self._with_other_pixels(self._names[-3]))
+        for name in self._names[-2:]:
+            self._source.delete(name)
+
+    def _kill_a_child(self) -> None:
+        def kill() -> bool:
+            ours = {child.pid: child for worker in self._workers if worker.running for child in worker.descendants()}
+            for pid in ours.keys() & self._column(select(schema.batches.c.pid)):
+                with suppress(psutil.NoSuchProcess):
+                    ours[pid].kill()
+                    return True
+            return False
+
+        until(kill)
+
+    def _freeze_a_worker(self) -> None:
+        """It freezes just before it writes a photo, and wakes when another has finished that photo's replacement."""
+        table, order = schema.photos.c, self._folder / "freeze"
+        waiting = select(table.path).where(table.state == "pending", table.path.not_in(POISONS))
+        order.write_text(name := self._column(waiting.order_by(table.id).limit(1))[0])
+        running = [worker for worker in self._workers if worker.running]
+        frozen = until(lambda: [w for w in running if psutil.Process(w.pid).status() == psutil.STATUS_STOPPED])[0]
+        self._source.write(name, self._with_other_pixels(name))
+        until(lambda: self._column(select(table.finished_at).where(table.path == name))[0])
+        frozen.signal_group(signal.SIGCONT)
+        until(lambda: frozen.events("lease lost"))
+
+    def _note_untouched(self) -> None:
+        table = schema.photos.c
+        untouched = select(table.path).where(table.state == "pending", table.attempts == 0)
+        self._untouched_by_kills = set(self._column(untouched)) - POISONS.keys()
+
+    def _take_down(self, server: Server) -> None:
+        server.kill()
+        time.sleep(self._outage)
+        server.start()
+
+    def _await_progress(self) -> None:
+        """Wait until more has been done than was in hand, and insist that there is still work for the next fault."""
+        before = until(look).pending
+        assert until(lambda: now if (now := look()).pending <= max(before - 4, 0) else None, pause=0.3).pending
+
+    def _verify(self) -> dict[str, Any]:
+        rows = results(1)
+        assert sorted(row["path"] for row in rows) == self._names, "not exactly one result per photo"
+        states = Counter(row["state"] for row in rows)
+        assert states == +Counter(look().counts), "status and results disagree"
+        assert {row["path"] for row in rows if row["state"] == "failed"} == POISONS.keys()
+        assert [row["path"] for row in rows if row["state"] == "gone"] == self._names[-2:]
+        assert all(row["attempts"] == 3 for row in rows if row["path"] in POISONS)
+        spent = [row for row in rows if row["path"] in self._untouched_by_kills and row["attempts"] > 1]
+        assert not spent, f"an outage spent an attempt: {spent}"
+        written = _contents(self._dest)
+        assert written == _contents(self._undisturbed()), "the outputs differ from those of `unshade run`"
+        assert len(written) == len(self._names) - len(POISONS) - 2
+        assert not _contents(open_store(settings.scratch_url())), "intermediates were left behind"
+        return {"photos": len(rows), **states, "equal to run's": len(written)}
+
+    def _undisturbed(self) -> Store:
+        others = [word for poison in POISONS for word in ("--exclude", poison)]
+        ledger = {"UNSHADE_DATABASE_URL": f"sqlite:///{self._folder}/ledger.sqlite"}
+        unshade("run", self._source.url, self._folder / "undisturbed", *self._options, *others, env=ledger)
+        return open_store(str(self._folder / "undisturbed"))
+
+    def _with_other_pixels(self, name: str) -> bytes:
+        image = np.asarray(cv2.imdecode(np.frombuffer(self._source.read(name)[0], np.uint8), cv2.IMREAD_COLOR))
+        return cv2.imencode(".jpg", image[..., ::-1] // 10 * 9)[1].tobytes()
+
+    def _column(self, query: Select[Any]) -> Sequence[Any]:
+        with closing(Ledger(settings.database_url())) as ledger, ledger.read() as db:
+            return db.scalars(query).all()
+
+
+def _contents(store: Store) -> dict[str, str]:
+    return {entry.key: store.digest(entry.key)[0] for page in store.pages() for entry in page.entries}
