@@ -13,7 +13,7 @@ from unshade_storage.ledger import Ledger
 from unshade_storage.objects import open_store
 from unshade_worker import settings
 from unshade_worker.spec import Place, Selection
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 
 
 @pytest.fixture
@@ -93,6 +93,6 @@ def test_names_that_differ_in_case_clash_only_on_a_disk_that_ignores_it(album):
     with closing(Ledger(settings.database_url())) as ledger:
         spec = preflight.prepare(Request(source=str(album.source), dest=str(album.dest)), ledger).spec
         for ignores_case, states in ((False, ["pending", "pending"]), (True, ["failed", "pending"])):
-            site = Site(msgspec.structs.replace(spec, dest=Place(spec.dest.url, ignores_case)))
-            plan = Planner(ledger, site).sort(next(site.source.pages()).entries)
+            stores = Stores(msgspec.structs.replace(spec, dest=Place(spec.dest.url, ignores_case)))
+            plan = Planner(ledger, stores).sort(next(stores.source.pages()).entries)
             assert [file.state for file in plan.files] == states

@@ -15,7 +15,7 @@ from tests.support.finished_job import RATE, make_job
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS
 from unshade_orchestrator.jobs.request import Request
-from unshade_orchestrator.report import cards, fixes, wording
+from unshade_orchestrator.report import cards, fixes, formatting
 from unshade_storage.ledger import Ledger, results
 from unshade_storage.ledger.schema import photos
 from unshade_worker import settings
@@ -142,5 +142,5 @@ def test_the_commands_repeat_what_the_job_was_asked(ledger, tmp_path):
 
 
 def test_figures_keep_three_digits_and_no_exponent():
-    figures = [wording.figure(value) for value in (0, 0.0001234, 0.5, 10, 99.96, 1234.5)]
+    figures = [formatting.figure(value) for value in (0, 0.0001234, 0.5, 10, 99.96, 1234.5)]
     assert figures == ["0", "0.000123", "0.5", "10", "100", "1,234"]

@@ -19,13 +19,13 @@ from unshade_storage.ledger.batches import Batch, Claim, PhotoRow
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, StoreError
 from unshade_worker import settings
-from unshade_worker.compatibility import UnfitError, open_site
+from unshade_worker.compatibility import IncompatibleError, open_for_work
 from unshade_worker.fetch import Inputs
 from unshade_worker.log import event
 from unshade_worker.outcome import Outcome, stalled
 from unshade_worker.photo_task import PhotoTask
 from unshade_worker.reruns import Reruns
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 
 LONGEST_BATCH = 10.0
 """Seconds after which the rest of a batch goes back, so that no misjudged batch holds up other jobs."""
@@ -56,7 +56,7 @@ class Processor:
         except (DiskFullError, RecipeError) as error:
             event("job paused", job=batch.job_id, reason=(reason := str(error)))
             self.transact(lambda db: jobs.pause(db, batch.job_id, reason))
-        except (StoreError, UnfitError) as error:
+        except (StoreError, IncompatibleError) as error:
             event("job waits", job=batch.job_id, reason=(reason := str(error)))
             self.transact(lambda db: jobs.hold_back(db, batch.job_id, reason, RETRY_AFTER))
         except LedgerUnreachableError:
@@ -86,13 +86,13 @@ class _Run:
     is about to be, and counts the attempt at the next photo.
     """
 
-    _darkroom: PhotoTask
-    _site: Site
+    _task: PhotoTask
+    _stores: Stores
 
     def __init__(self, processor: Processor, claim: Claim, batch: Batch) -> None:
         self._processor, self._claim, self._batch = processor, claim, batch
         self._threads = ThreadPoolExecutor(2 * MOST_IN_FLIGHT)
-        self._developed: list[Outcome] = []
+        self._computed: list[Outcome] = []
         self._storing: deque[tuple[PhotoRow, Future[Outcome]]] = deque()
         self._trouble: Exception | None = None
         self._unrecorded: set[str] = set()
@@ -104,10 +104,10 @@ class _Run:
         job = self._processor.transact(lambda db: jobs.find(db, self._batch.job_id))
         if job.state != JobState.RUNNING:
             return
-        self._site = open_site(job)
+        self._stores = open_for_work(job)
         photos = self._processor.transact(self._load)
         try:
-            self._develop(photos)
+            self._compute(photos)
             self._checkpoint(None)
             while self._storing:
                 wait([future for _, future in self._storing])
@@ -121,26 +121,26 @@ class _Run:
 
     def _load(self, db: Connection) -> list[PhotoRow]:
         photos = batches.photos_of(db, self._batch.id)
-        reruns = Reruns(db, self._site, self._batch.job_id, [photo.path for photo in photos])
-        self._darkroom = PhotoTask(self._site, reruns, self._claim.token)
+        reruns = Reruns(db, self._stores, self._batch.job_id, [photo.path for photo in photos])
+        self._task = PhotoTask(self._stores, reruns, self._claim.token)
         largest = max((photo.size for photo in photos), default=0)
         self._depth = max(1, min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT // (largest + 1)))
         return photos
 
-    def _develop(self, photos: list[PhotoRow]) -> None:
+    def _compute(self, photos: list[PhotoRow]) -> None:
         deadline = time.monotonic() + LONGEST_BATCH
         for photo, fetching in self._fetched(photos):
             self._wait_for(fetching)
             if self._checkpoint(photo) != JobState.RUNNING or self._trouble:
                 return
-            self._developed = self._outcome(photo, fetching)
+            self._computed = self._outcome(photo, fetching)
             if self._trouble or self._processor.stop.is_set() or time.monotonic() > deadline:
                 return
 
     def _fetched(self, photos: list[PhotoRow]) -> Iterator[tuple[PhotoRow, Future[Inputs | Outcome]]]:
         ahead: deque[tuple[PhotoRow, Future[Inputs | Outcome]]] = deque()
         for photo in photos:
-            ahead.append((photo, self._threads.submit(self._darkroom.fetch, photo)))
+            ahead.append((photo, self._threads.submit(self._task.fetch, photo)))
             if len(ahead) > self._depth:
                 yield ahead.popleft()
         while ahead:
@@ -160,11 +160,11 @@ class _Run:
         try:
             try:
                 result = future.result()
-                return [self._darkroom.develop(photo, result) if isinstance(result, Inputs) else result]
+                return [self._task.compute(photo, result) if isinstance(result, Inputs) else result]
             except Exception as error:
                 # Finding out who is to blame may wait on a store, which must not count against the photo.
                 self._processor.transact(lambda db: batches.step(db, self._claim, None))
-                return [self._darkroom.after(photo, error, may_copy=not stored)]
+                return [self._task.after(photo, error, may_copy=not stored)]
         except (StoreError, RecipeError) as trouble:
             self._trouble = self._trouble or trouble
             return []
@@ -174,10 +174,10 @@ class _Run:
         while self._storing and self._storing[0][1].done():
             photo, future = self._storing.popleft()
             stored += [] if self._trouble and future.exception() else self._outcome(photo, future, stored=True)
-        stored += [outcome for outcome in self._developed if not (outcome.writes or outcome.hand_on)]
-        due = [outcome for outcome in self._developed if outcome.writes or outcome.hand_on]
+        stored += [outcome for outcome in self._computed if not (outcome.writes or outcome.hand_on)]
+        due = [outcome for outcome in self._computed if outcome.writes or outcome.hand_on]
         state, cleared = self._processor.transact(lambda db: self._record(db, stored, due, upcoming))
-        self._developed = []
+        self._computed = []
         self._unrecorded |= {outcome.columns["carried"] for outcome in cleared if outcome.hand_on}
         self._storing += [(outcome.photo, self._threads.submit(outcome.deliver)) for outcome in cleared]
         for outcome in stored:
@@ -196,7 +196,7 @@ class _Run:
     def _announce(self, db: Connection, outcome: Outcome) -> Outcome:
         if all(outputs.announce(db, write.record, write.seen) for write in outcome.writes):
             return outcome
-        return stalled(outcome.photo, "another photo has its output's name", self._site.spec.stages[0])
+        return stalled(outcome.photo, "another photo has its output's name", self._stores.spec.stages[0])
 
     def _after_commit(self, outcome: Outcome) -> None:
         photo, columns = outcome.photo, outcome.columns
@@ -209,4 +209,4 @@ class _Run:
 
     def _discard(self, carried: str) -> None:
         with suppress(StoreError):  # the job's end clears whatever is left
-            self._site.scratch.delete(carried)
+            self._stores.scratch.delete(carried)

@@ -6,7 +6,6 @@ import os
 import secrets
 import signal
 import socket
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -45,19 +44,8 @@ def new_processor(worker: str) -> "Processor":
 
     os.environ.update(ONE_THREAD)
     import_module("unshade.files")
-    _start_numba_without_scipy()
     import_module("cv2").setNumThreads(1)
     return Processor(Ledger(settings.database_url()), worker)
-
-
-def _start_numba_without_scipy() -> None:
-    """Numba loads SciPy's linear algebra just to see if it is there, which costs 14 MB. No kernel needs it."""
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = None  # type: ignore[assignment]
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules["scipy.linalg"]
 
 
 def exit_after(wait: Callable[[], object]) -> None:

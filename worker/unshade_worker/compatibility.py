@@ -11,13 +11,13 @@ from unshade.recipe import Recipe
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.objects import StoreError
 from unshade_worker.spec import Spec
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 
 _loaded: dict[str, str] = {}
 """The version of each file of weights that this process may hold in memory."""
 
 
-class UnfitError(Exception):
+class IncompatibleError(Exception):
     """This worker must leave the job to another."""
 
 
@@ -26,26 +26,26 @@ def version() -> str:
     return metadata.version("unshade")
 
 
-def open_stores(job: Job) -> Site:
+def open_for_listing(job: Job) -> Stores:
     """Enough to list the job."""
     if job.version != version():
-        raise UnfitError(f"it needs a worker with unshade {job.version}; one with {version()} left it")
+        raise IncompatibleError(f"it needs a worker with unshade {job.version}; one with {version()} left it")
     try:
-        site = Site(Spec.of(job.spec))
-        site.check_mounts()
+        stores = Stores(Spec.of(job.spec))
+        stores.check_mounts()
     except (msgspec.ValidationError, StoreError) as error:
-        raise UnfitError(f"a worker left it: {error}") from error
-    return site
+        raise IncompatibleError(f"a worker left it: {error}") from error
+    return stores
 
 
-def open_site(job: Job) -> Site:
+def open_for_work(job: Job) -> Stores:
     """Enough to work on its photos."""
-    site = open_stores(job)
+    stores = open_for_listing(job)
     try:
-        _check_models(job.id, site.spec.recipe, tuple(site.spec.models.items()))
+        _check_models(job.id, stores.spec.recipe, tuple(stores.spec.models.items()))
     except RecipeError as error:
-        raise UnfitError(f"a worker left it: {error}") from error
-    return site
+        raise IncompatibleError(f"a worker left it: {error}") from error
+    return stores
 
 
 @lru_cache(64)
@@ -55,6 +55,8 @@ def _check_models(job_id: int, recipe: Recipe, wanted: tuple[tuple[str, str], ..
     for stage, needed in wanted:
         path = str(models.locate(recipe.methods[stage]))
         if here.get(stage) != needed:
-            raise UnfitError(f"it needs a worker whose {stage} model is {needed}; {path} is {here.get(stage)} on one")
+            raise IncompatibleError(
+                f"it needs a worker whose {stage} model is {needed}; {path} is {here.get(stage)} on one"
+            )
         if _loaded.setdefault(path, needed) != needed:
-            raise UnfitError(f"the model {path} has changed since a worker loaded it: restart that worker")
+            raise IncompatibleError(f"the model {path} has changed since a worker loaded it: restart that worker")

@@ -10,7 +10,7 @@ from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, MissingError, Store
 from unshade_worker.outcome import Write
 from unshade_worker.reruns import Found, Original
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 
 READ_UNSEEN = 32 << 20
 """A larger file has its header checked against the pixel limit before it is read."""
@@ -30,15 +30,15 @@ class Inputs:
     seconds: float = 0
 
 
-def read_inputs(site: Site, photo: PhotoRow) -> Inputs:
+def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
     """The first stage reads the source, the others what is carried, and the last the same source again."""
     if photo.carried is None:
-        return _read_source(site, photo)
+        return _read_source(stores, photo)
     inputs = Inputs(Original(photo.path, photo.source_version, photo.source_sha256), mask_version=photo.mask_version)
-    if photo.stage == site.spec.stages[-1]:
-        inputs.data, _ = site.source.read(photo.path, version=photo.source_version)
+    if photo.stage == stores.spec.stages[-1]:
+        inputs.data, _ = stores.source.read(photo.path, version=photo.source_version)
     try:
-        inputs.carried, _ = site.scratch.read(photo.carried)
+        inputs.carried, _ = stores.scratch.read(photo.carried)
     except MissingError as error:
         raise ChangedError(f"{error}: do all workers share UNSHADE_SCRATCH_URL?") from error
     return inputs
@@ -49,16 +49,16 @@ def missing_mask(masks: Store, path: str) -> PhotoError:
     return PhotoError(f"its mask is missing: there is neither {masks.locate(first)} nor {masks.locate(second)}")
 
 
-def _read_source(site: Site, photo: PhotoRow) -> Inputs:
+def _read_source(stores: Stores, photo: PhotoRow) -> Inputs:
     if photo.size > READ_UNSEEN:
         from unshade.files import check_header
 
-        with site.source.seekable(photo.path) as file:
-            check_header(file, site.spec.options)
-    data, version = site.source.read(photo.path)
+        with stores.source.seekable(photo.path) as file:
+            check_header(file, stores.spec.options)
+    data, version = stores.source.read(photo.path)
     inputs = Inputs(Original(photo.path, version, hashlib.sha256(data).hexdigest()), data)
-    if site.masks:
-        inputs.mask, inputs.mask_version = _read_mask(site.masks, photo.path)
+    if stores.masks:
+        inputs.mask, inputs.mask_version = _read_mask(stores.masks, photo.path)
     return inputs
 
 

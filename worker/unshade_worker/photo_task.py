@@ -1,4 +1,4 @@
-"""One photo's way through one span of stages: fetch it, develop it, and say what each failure means for it."""
+"""One photo's way through one span of stages: fetch it, compute it, and say what each failure means for it."""
 
 import math
 import time
@@ -16,7 +16,7 @@ from unshade_worker.fetch import Inputs, missing_mask, read_inputs
 from unshade_worker.outcome import Outcome, ended, stalled
 from unshade_worker.reruns import Original, Reruns
 from unshade_worker.settings import FUSED
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 from unshade_worker.targets import COPY, copy_target, targets_of
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 class PhotoTask:
     """`fetch` may run in any thread. Nothing here writes: the outcomes say what to write."""
 
-    def __init__(self, site: Site, reruns: Reruns, token: str) -> None:
-        self._site, self._spec, self._reruns, self._token = site, site.spec, reruns, token
+    def __init__(self, stores: Stores, reruns: Reruns, token: str) -> None:
+        self._stores, self._spec, self._reruns, self._token = stores, stores.spec, reruns, token
 
     def fetch(self, photo: PhotoRow) -> Inputs | Outcome:
         """The inputs, or the outcome if nothing has to be decoded."""
@@ -36,17 +36,17 @@ class PhotoTask:
         if kind := why_not_a_photo(photo.path):
             return self._copy(ended(photo, State.COPIED, kind))
         start = time.perf_counter()
-        inputs = read_inputs(self._site, photo)
+        inputs = read_inputs(self._stores, photo)
         if photo.stage == self._spec.stages[-1]:
             self._inspect_targets(inputs)
             if not inputs.due:
                 return self._up_to_date(photo, inputs)
-        if self._site.masks and not inputs.mask_version:
-            raise missing_mask(self._site.masks, photo.path)
+        if self._stores.masks and not inputs.mask_version:
+            raise missing_mask(self._stores.masks, photo.path)
         inputs.seconds = time.perf_counter() - start
         return inputs
 
-    def develop(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
+    def compute(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
         from unshade import files  # only a process that works on photos loads the image libraries
 
         spec, stages = self._spec, STAGES if photo.stage == FUSED else (photo.stage,)
@@ -60,7 +60,7 @@ class PhotoTask:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
         if isinstance(error, DiskFullError | RecipeError):
             raise error
-        if isinstance(error, UnreachableError) and not self._site.is_healthy():
+        if isinstance(error, UnreachableError) and not self._stores.is_healthy():
             raise error
         if isinstance(error, UnreachableError | ChangedError):
             return stalled(photo, str(error), self._spec.stages[0])
@@ -93,7 +93,7 @@ class PhotoTask:
         # The token in the name keeps a worker that lost its lease from replacing its successor's fields.
         key, stages = f"{self._spec.scratch_prefix}/{photo.id}-{self._token}", self._spec.stages
         columns = {"stage": stages[stages.index(photo.stage) + 1], "carried": key, "mask_version": inputs.mask_version}
-        store = partial(self._site.scratch.write, key, carried)
+        store = partial(self._stores.scratch.write, key, carried)
         return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
 
     def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered") -> Outcome:
@@ -121,7 +121,7 @@ class PhotoTask:
 
     def _copy(self, outcome: Outcome) -> Outcome:
         path, failed = outcome.photo.path, outcome.columns["state"] == State.FAILED
-        sha256, version = self._site.source.digest(path)
+        sha256, version = self._stores.source.digest(path)
         original = Original(path, version, sha256)
         found = self._reruns.inspect(copy_target(self._spec, path), original)
         if failed and found.version != MISSING and found.record and found.record.options not in (COPY, None):
@@ -137,14 +137,14 @@ class PhotoTask:
     def _if_gone(self, photo: PhotoRow, error: MissingError) -> Outcome:
         """An output that vanishes while it is read raises the same error as a source that has."""
         with suppress(RefusedError):
-            if self._site.source.stat(photo.path) is None:
+            if self._stores.source.stat(photo.path) is None:
                 return ended(photo, State.GONE, "it was deleted from the source after it was listed", tried=False)
         return stalled(photo, str(error), self._spec.stages[0])
 
     def _cause(self, photo: PhotoRow, error: Exception) -> str:
         if not isinstance(error, PhotoError | RefusedError):
             return f"{type(error).__name__}: {error}".strip()
-        masks = self._site.masks
+        masks = self._stores.masks
         if masks and "mask" in str(error):
             with suppress(RefusedError):
                 for name in filter(masks.stat, mask_names(photo.path)):

@@ -14,7 +14,7 @@ from unshade_storage.ledger.outputs import Record
 from unshade_storage.objects import MISSING, RefusedError, open_store
 from unshade_worker.outcome import Write
 from unshade_worker.spec import Place
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 from unshade_worker.targets import COPY, Target, clash, copy_target, may_stay, name_for, targets_of
 
 
@@ -46,11 +46,11 @@ class Found(NamedTuple):
 class Reruns:
     """Decides for the targets of some paths, from one reading of their records."""
 
-    def __init__(self, db: Connection, site: Site, job_id: int, paths: Sequence[str]) -> None:
-        self._site, self._spec, self._job_id = site, site.spec, job_id
-        targets = [target for path in paths for target in targets_of(site.spec, path)]
-        targets += [copy_target(site.spec, path) for path in paths if site.spec.copy_others]
-        self._ids = {place: outputs.destination(db, place.url) or 0 for place in site.spec.places}
+    def __init__(self, db: Connection, stores: Stores, job_id: int, paths: Sequence[str]) -> None:
+        self._stores, self._spec, self._job_id = stores, stores.spec, job_id
+        targets = [target for path in paths for target in targets_of(stores.spec, path)]
+        targets += [copy_target(stores.spec, path) for path in paths if stores.spec.copy_others]
+        self._ids = {place: outputs.destination(db, place.url) or 0 for place in stores.spec.places}
         self._records: dict[Place, dict[str, Record]] = {
             place: outputs.records(db, place_id, [target.key for target in targets if target.place == place])
             for place, place_id in self._ids.items()
@@ -58,7 +58,7 @@ class Reruns:
 
     def inspect(self, target: Target, original: Original) -> Found:
         """Look at what is there. Raises `PhotoError` if the name belongs to another source file."""
-        store, record = self._site.store_for(target), self._records[target.place].get(target.key)
+        store, record = self._stores.store_for(target), self._records[target.place].get(target.key)
         entry = store.stat(target.name)
         # A name that this job has announced is taken, even before its file appears.
         if record and (entry or record.job_id == self._job_id):
@@ -92,14 +92,14 @@ class Reruns:
 
     def conflict(self, found: Found) -> str:
         why = "was edited since unshade wrote it" if found.record else "was not written by unshade"
-        where = self._site.store_for(found.target).locate(found.target.name)
+        where = self._stores.store_for(found.target).locate(found.target.name)
         return f"{where} {why}, so it was kept; --overwrite replaces it"
 
     def _writer(self, found: Found, original: Original, data: bytes | None) -> Callable[[], str]:
-        store, name = self._site.store_for(found.target), found.target.name
+        store, name = self._stores.store_for(found.target), found.target.name
         terms = {"content_type": content_type(name), "expect": found.version}
         if data is None:
-            return partial(store.copy, self._site.source, original.path, name, version=original.version, **terms)
+            return partial(store.copy, self._stores.source, original.path, name, version=original.version, **terms)
         return partial(store.write, name, data, **terms)
 
     def _new_record(self, found: Found, original: Original, sha256: str) -> Record:
@@ -130,7 +130,7 @@ class Reruns:
         """Whether another file of this source exists and would get the target's name."""
         key = target.place.key
         names = name_for(self._spec, rival, target.layer), rival if self._spec.copy_others else ""
-        if target.key not in map(key, names) or (entry := self._site.source.stat(rival)) is None:
+        if target.key not in map(key, names) or (entry := self._stores.source.stat(rival)) is None:
             return False
         # Where the source ignores case too, a file that was renamed to other capitals answers to both names.
         return (key(rival), entry.version) != (key(original.path), original.version)

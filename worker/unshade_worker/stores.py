@@ -5,7 +5,7 @@ from unshade_worker.spec import Spec
 from unshade_worker.targets import Target
 
 
-class Site:
+class Stores:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.source = open_store(spec.source)

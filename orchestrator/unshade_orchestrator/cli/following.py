@@ -85,7 +85,7 @@ def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
         sys.exit(_summarise(ledger, job_id, as_json, to_stderr=not as_json))
 
 
-def rehearse(ledger: Ledger, order: "Order", as_json: bool) -> None:
+def print_dry_run(ledger: Ledger, order: "Order", as_json: bool) -> None:
     from unshade_orchestrator.jobs import dry_run
 
     counts: Counter[str] = Counter()

@@ -45,7 +45,7 @@ def _run(pool: "Pool", options: dict[str, Any], dry_run: bool, as_json: bool) ->
     with following.open_ledger() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
         if dry_run:
-            following.rehearse(ledger, order, as_json)
+            following.print_dry_run(ledger, order, as_json)
         else:
             following.run_here(ledger, control.start(ledger, order, pool.worker).id, pool, as_json)
 
@@ -73,8 +73,8 @@ def submit(dry_run: bool, as_json: bool, wait: bool, **options: Any) -> None:
     with following.open_cluster() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
         if dry_run:
-            following.rehearse(ledger, order, as_json)
+            following.print_dry_run(ledger, order, as_json)
             return
-        if job := control.twin(ledger, order):
+        if job := control.identical_job(ledger, order):
             click.echo(f"Job {job.id} is already doing just this.", err=True)
         following.hand_over(ledger, (job or control.start(ledger, order)).id, wait, as_json)

@@ -25,8 +25,7 @@ def worker(concurrency: int | None, queues: str | None) -> None:
     if unknown := [queue for queue in served if queue not in QUEUES]:
         raise click.UsageError(f"there is no queue {unknown[0]!r}: choose from {', '.join(QUEUES)}")
     with following.open_cluster() as ledger:
-        from unshade_orchestrator.runners.cluster import (
-            Launcher,  # Celery's app reads the settings that were just checked
-        )
+        # Celery's app reads the settings that were just checked.
+        from unshade_orchestrator.runners.cluster import Launcher
 
         Launcher(ledger, concurrency or default_workers(), served).serve()

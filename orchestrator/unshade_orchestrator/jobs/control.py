@@ -36,7 +36,7 @@ def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
     return job
 
 
-def twin(ledger: Ledger, order: Order) -> Job | None:
+def identical_job(ledger: Ledger, order: Order) -> Job | None:
     """The cluster's running job that already does just what `order` asks."""
     with ledger.read() as db:
         job = jobs.holding(db, order.spec.dest.url)

@@ -13,15 +13,15 @@ from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, RefusedError, StoreError, open_store
 from unshade_worker import settings
-from unshade_worker.compatibility import UnfitError, open_stores
+from unshade_worker.compatibility import IncompatibleError, open_for_listing
 from unshade_worker.log import event
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 
 RETRY_AFTER = 1.0
 
 
 class Lifecycle:
-    """The chores that this process has leased: those of the `runner`'s job, or of the cluster's jobs."""
+    """The listings and clean-ups that this process has leased: of the `runner`'s job, or of the cluster's jobs."""
 
     def __init__(self, ledger: Ledger, runner: str | None) -> None:
         self._ledger, self._runner = ledger, runner
@@ -29,11 +29,11 @@ class Lifecycle:
         self._held: dict[int, Iterator[None]] = {}
 
     def step(self) -> bool:
-        """Take a chore if one is free, and advance each by a page. Returns whether there was anything to do."""
+        """Lease a job if one is due, and advance each by a page. Returns whether there was anything to do."""
         with self._ledger.write() as db:
             job = lifecycle.take(db, self._token, settings.lease_seconds(), self._runner)
         if job:
-            self._held[job.id] = self._chore(job)
+            self._held[job.id] = self._list_or_finish(job)
         busy = bool(self._held)
         for job_id in list(self._held):
             try:
@@ -58,13 +58,13 @@ class Lifecycle:
             for job_id in self._held:
                 lifecycle.release(db, job_id, self._token)
 
-    def _chore(self, job: Job) -> Iterator[None]:
+    def _list_or_finish(self, job: Job) -> Iterator[None]:
         try:
             if job.listed or job.state == JobState.CANCELLED:
                 self._finish(job)
             else:
-                yield from self._list(job, open_stores(job))
-        except (StoreError, UnfitError) as error:
+                yield from self._list(job, open_for_listing(job))
+        except (StoreError, IncompatibleError) as error:
             event("job waits", job=job.id, reason=str(error))
             with self._ledger.write() as db:
                 if isinstance(error, RefusedError | DiskFullError):
@@ -72,10 +72,12 @@ class Lifecycle:
                 jobs.hold_back(db, job.id, str(error), 0)
                 lifecycle.release(db, job.id, self._token, RETRY_AFTER)
 
-    def _list(self, job: Job, site: Site) -> Iterator[None]:
+    def _list(self, job: Job, stores: Stores) -> Iterator[None]:
         event("listing", job=job.id, resumed=bool(job.listing_token))
-        planner = Planner(self._ledger, site)
-        for page in listing.pages(site.source, site.spec.selection, job.listing_token, lambda n: self._asked(job, n)):
+        planner = Planner(self._ledger, stores)
+        for page in listing.pages(
+            stores.source, stores.spec.selection, job.listing_token, lambda n: self._asked(job, n)
+        ):
             plan = planner.sort(page.entries)
             with self._ledger.write() as db:
                 state = lifecycle.add_page(db, job.id, self._token, *plan, page.token)

@@ -13,7 +13,7 @@ from unshade_storage.ledger.outputs import NO_STAMP, Stamp
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import Entry
 from unshade_worker.spec import Place
-from unshade_worker.stores import Site
+from unshade_worker.stores import Stores
 from unshade_worker.targets import COPY, clash, may_stay, name_for, options_for
 
 
@@ -23,8 +23,8 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    def __init__(self, ledger: Ledger, site: Site) -> None:
-        self._ledger, self._site, self._spec = ledger, site, site.spec
+    def __init__(self, ledger: Ledger, stores: Stores) -> None:
+        self._ledger, self._stores, self._spec = ledger, stores, stores.spec
 
     def sort(self, entries: Sequence[Entry]) -> Plan:
         photos, others, files = self._by_kind(entries)
@@ -87,7 +87,7 @@ class Planner:
     ) -> list[Entry]:
         if self._spec.redo or not entries or (stamps := self.stamps(place, names)).count(NO_STAMP) == len(stamps):
             return []
-        spec, versions = self._spec, self._site.places[place.url].versions(names)
+        spec, versions = self._spec, self._stores.places[place.url].versions(names)
         wanted = [COPY] * len(entries) if copies else self._options(layer, entries)
         rows = zip(entries, names, wanted, stamps, strict=True)
         return [
@@ -101,8 +101,8 @@ class Planner:
 
     def _options(self, layer: Layer | None, photos: list[Entry]) -> list[str]:
         """What each photo's target should have been made with."""
-        if self._site.masks is None:
+        if self._stores.masks is None:
             return [options_for(self._spec, layer, None)] * len(photos)
         names = [mask_names(entry.key) for entry in photos]
-        found = self._site.masks.versions([name for pair in names for name in pair])
+        found = self._stores.masks.versions([name for pair in names for name in pair])
         return [options_for(self._spec, layer, found.get(best) or found.get(other)) for best, other in names]

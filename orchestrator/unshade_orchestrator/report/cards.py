@@ -11,7 +11,7 @@ from unshade.errors import PhotoError
 from unshade.ops.arrays import Array
 from unshade.output import Layer, layer_name, mask_names
 from unshade_orchestrator.report import pictures
-from unshade_orchestrator.report.choice import PhotoRow
+from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import RefusedError, StoreError, UnreachableError, open_store
 from unshade_worker.spec import Spec
@@ -33,7 +33,7 @@ class Card:
     remarks: list[str] = field(default_factory=list)
 
 
-class Dealer:
+class CardMaker:
     """Makes `count` cards at most, each with an equal share of the page."""
 
     def __init__(self, count: int) -> None:

@@ -21,7 +21,7 @@ _PARTICULARS = re.compile(r"(?<!\S)[^\s\0]*\0(\S*[^\s:,;])?|\b(0x[0-9a-f]+|\d+([
 
 
 @dataclass
-class Group:
+class Cause:
     """Files that share a cause, and the first few of them with their own messages."""
 
     cause: str
@@ -29,15 +29,15 @@ class Group:
     examples: list[tuple[str, str]] = field(default_factory=list)
 
 
-def by_cause(db: Connection, job_id: int, state: State) -> list[Group]:
+def by_cause(db: Connection, job_id: int, state: State) -> list[Cause]:
     """The largest group first. Messages that differ only in a file's name or in numbers make one group."""
-    groups: dict[str, Group] = {}
+    groups: dict[str, Cause] = {}
     for path, message in results.causes(db, job_id, state):
         message = message or "no cause was recorded"
         kind = _kind(message, path)
         if kind not in groups and len(groups) >= _MOST_KINDS:
             kind = _OTHERS
-        group = groups.get(kind) or groups.setdefault(kind, Group(message))
+        group = groups.get(kind) or groups.setdefault(kind, Cause(message))
         group.count += 1
         if message != group.cause:
             group.cause = kind
@@ -46,14 +46,14 @@ def by_cause(db: Connection, job_id: int, state: State) -> list[Group]:
     return _largest(list(groups.values()))
 
 
-def by_kind(db: Connection, job_id: int, state: State) -> list[Group]:
+def by_kind(db: Connection, job_id: int, state: State) -> list[Cause]:
     """Like `by_cause` with one example each, for states whose few messages the database can group far faster."""
     query = select(photos.c.error, func.count(), func.min(photos.c.path)).group_by(photos.c.error)
     rows = db.execute(query.where(photos.c.job_id == job_id, photos.c.state == state).limit(_MOST_KINDS))
-    return _largest([Group(kind or state, count, [(path, kind)]) for kind, count, path in rows])
+    return _largest([Cause(kind or state, count, [(path, kind)]) for kind, count, path in rows])
 
 
-def by_note(db: Connection, job_id: int) -> list[Group]:
+def by_note(db: Connection, job_id: int) -> list[Cause]:
     notes = cast(photos.c.notes, Text)
     query = select(notes, func.count(), func.min(photos.c.path)).group_by(notes).limit(_MOST_KINDS)
     counts, examples = Counter[str](), dict[str, str]()
@@ -61,7 +61,7 @@ def by_note(db: Connection, job_id: int) -> list[Group]:
         for note in json.loads(listed):
             counts[note] += count
             examples.setdefault(note, path)
-    return _largest([Group(note, count, [(examples[note], note)]) for note, count in counts.items()])
+    return _largest([Cause(note, count, [(examples[note], note)]) for note, count in counts.items()])
 
 
 def _kind(message: str, path: str) -> str:
@@ -71,12 +71,12 @@ def _kind(message: str, path: str) -> str:
     return _PARTICULARS.sub("…", marked)
 
 
-def _largest(groups: list[Group]) -> list[Group]:
+def _largest(groups: list[Cause]) -> list[Cause]:
     groups.sort(key=lambda group: -group.count)
     kept, rest = groups[:MOST_GROUPS], groups[MOST_GROUPS:]
     if rest:
         examples = [group.examples[0] for group in rest[:MOST_EXAMPLES]]
-        kept.append(Group(_OTHERS, sum(group.count for group in rest), examples))
+        kept.append(Cause(_OTHERS, sum(group.count for group in rest), examples))
     for group in kept:
         del group.examples[_EXAMPLES_IN_ALL // len(kept) :]
     return kept

@@ -1,14 +1,12 @@
 """Chooses the photos for the gallery."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import Connection, Select, select
 
+from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State, jobs, photos
-
-PhotoRow = Row[*tuple[Any, ...]]
-"""A row of `photos`."""
 
 _PROCESSED = (State.DONE, State.UNCHANGED)
 _MOST_EARLIER_JOBS = 20

@@ -12,11 +12,11 @@ import jinja2
 from markupsafe import Markup
 from sqlalchemy import Connection
 
-from unshade_orchestrator.report import causes, choice, fixes, plots, wording
-from unshade_orchestrator.report.cards import Card, Dealer
-from unshade_orchestrator.report.choice import PhotoRow
+from unshade_orchestrator.report import causes, choice, fixes, formatting, plots
+from unshade_orchestrator.report.cards import Card, CardMaker
 from unshade_orchestrator.summary import LABELS
 from unshade_storage.ledger import Ledger, progress
+from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import StoreError, open_store
@@ -39,21 +39,21 @@ def build(ledger: Ledger, job: Job, gallery_size: int) -> Report:
         chosen = choice.choose(db, job, counts, gallery_size)
         own = chosen.doubtful + chosen.sample
         earlier = choice.from_earlier_jobs(db, job, gallery_size - len(own)) if counts[State.CURRENT] else []
-    dealer = Dealer(len(own) + sum(len(photos) for _, photos in earlier))
+    maker = CardMaker(len(own) + sum(len(photos) for _, photos in earlier))
     html = _template().render(
         **facts,
         job=job,
         kinds=LABELS,
         recipe=spec.recipe,
         preset=fixes.preset_of(spec.recipe),
-        doubtful=dealer.cards(spec, chosen.doubtful),
-        sample=dealer.cards(spec, chosen.sample),
-        earlier=_still_current(dealer, earlier, own),
-        outages=dealer.outages,
+        doubtful=maker.cards(spec, chosen.doubtful),
+        sample=maker.cards(spec, chosen.sample),
+        earlier=_still_current(maker, earlier, own),
+        outages=maker.outages,
         commands=fixes.commands(job, spec),
         list_name=fixes.list_name(job),
     )
-    return Report(html.encode(), dealer.outages)
+    return Report(html.encode(), maker.outages)
 
 
 def _facts(db: Connection, job: Job) -> dict[str, Any]:
@@ -71,14 +71,14 @@ def _facts(db: Connection, job: Job) -> dict[str, Any]:
     }
 
 
-def _still_current(dealer: Dealer, earlier: list[tuple[Job, list[PhotoRow]]], shown: list[PhotoRow]) -> list[Card]:
+def _still_current(maker: CardMaker, earlier: list[tuple[Job, list[PhotoRow]]], shown: list[PhotoRow]) -> list[Card]:
     """Cards for the earlier jobs' photos whose outputs nothing has replaced since."""
     cards, seen = [], {photo.path for photo in shown}
     for job, photos in earlier:
         with suppress(StoreError):
             versions = open_store(job.dest).versions([photo.output for photo in photos])
             kept = [p for p in photos if p.path not in seen and versions.get(p.output) == p.output_version]
-            cards += dealer.cards(Spec.of(job.spec), kept)
+            cards += maker.cards(Spec.of(job.spec), kept)
             seen.update(photo.path for photo in kept)
     return cards
 
@@ -92,11 +92,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "counted": wording.counted,
-        "duration": wording.duration,
-        "figure": wording.figure,
-        "legible": wording.legible,
-        "percent": wording.percent,
+        "counted": formatting.counted,
+        "duration": formatting.duration,
+        "figure": formatting.figure,
+        "legible": formatting.legible,
+        "percent": formatting.percent,
         "moment": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%d %b %Y, %H:%M} UTC".lstrip("0"),
         "listed": lambda path: quote(path, errors="surrogateescape"),
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
-from unshade_orchestrator.report.wording import counted, duration, figure
+from unshade_orchestrator.report.formatting import counted, duration, figure
 from unshade_storage.ledger.columns import now
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State, photos

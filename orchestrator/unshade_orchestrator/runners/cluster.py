@@ -24,7 +24,7 @@ class Launcher:
     def __init__(self, ledger: Ledger, slots: int, queues: Sequence[str]) -> None:
         self._ledger, self._slots, self._queues = ledger, slots, queues
         self._id, self._lease = new_worker_id(), settings.lease_seconds()
-        self._chores, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
+        self._lifecycle, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
         self._draining, self._ended = Event(), Event()
 
     def serve(self) -> None:
@@ -34,7 +34,7 @@ class Launcher:
         with interruptible() as interruption:
             heart = _repeat(self._beat, min(0.5, self._lease / 4), self._ended)
             _repeat(Reconciler(self._ledger, app.send).tick, TICK, self._draining)
-            lister = _repeat(self._chores.step, TICK, self._draining)
+            lister = _repeat(self._lifecycle.step, TICK, self._draining)
             celery = self._start_celery()
             while not interruption.requested:
                 time.sleep(0.1)
@@ -55,7 +55,7 @@ class Launcher:
         self._watchdog.tend()
         with self._ledger.write() as db:
             workers.report(db, self._id, self._slots, () if self._draining.is_set() else self._queues, self._lease)
-            self._chores.renew(db)
+            self._lifecycle.renew(db)
 
     def _drain(self, celery: subprocess.Popen[bytes]) -> None:
         """Only Celery's main process is signalled. It takes no more tasks, and waits for those that run."""
@@ -70,7 +70,7 @@ class Launcher:
             thread.join(5)
         with suppress(LedgerError):
             self._watchdog.tend()
-            self._chores.release_all()
+            self._lifecycle.release_all()
             with self._ledger.write() as db:
                 workers.leave(db, self._id)
         event("stopped", worker=self._id)

@@ -28,7 +28,7 @@ class LocalRun:
 
     def __init__(self, ledger: Ledger, job_id: int, pool: Pool) -> None:
         self._ledger, self._job_id, self._pool, self._runner = ledger, job_id, pool, pool.worker
-        self._chores, self._watchdog = Lifecycle(ledger, pool.worker), Watchdog(ledger, pool.worker)
+        self._lifecycle, self._watchdog = Lifecycle(ledger, pool.worker), Watchdog(ledger, pool.worker)
         self._false_starts = 0
         self._ledger_outage, self._store_outage = _Outage(), _Outage()
         self._last_look, self._last_counts = 0.0, (0, 0)
@@ -78,13 +78,13 @@ class LocalRun:
 
     def _turn(self, interruption: Interruption) -> Progress | None:
         """Do what is due. Now and then, and whenever the job may have ended, look at its progress."""
-        did_chores = self._chores.step()
+        advanced = self._lifecycle.step()
         self._feed()
-        lost = self._pool.collect(0 if did_chores else LOOK_EVERY / 2)
+        lost = self._pool.collect(0 if advanced else LOOK_EVERY / 2)
         if lost and not interruption.requested:
-            self._mourn(lost)
-        chores_ended = did_chores and not self._chores.holds_any
-        return self._look() if chores_ended or time.monotonic() - self._last_look > LOOK_EVERY else None
+            self._take_back(lost)
+        step_ended = advanced and not self._lifecycle.holds_any
+        return self._look() if step_ended or time.monotonic() - self._last_look > LOOK_EVERY else None
 
     def _feed(self) -> None:
         if self._pool.free:
@@ -98,13 +98,13 @@ class LocalRun:
         self._watchdog.tend()
         with self._ledger.write() as db:
             workers.report(db, self._runner, self._pool.size, (), settings.lease_seconds())
-            self._chores.renew(db)
+            self._lifecycle.renew(db)
             job = jobs.find(db, self._job_id)
             if job.runner != self._runner:
                 raise OutageError(f"job {job.id} was taken over by another process")
             return progress.of(db, job)
 
-    def _mourn(self, lost: list[int]) -> None:
+    def _take_back(self, lost: list[int]) -> None:
         self._watchdog.tend()
         with self._ledger.write() as db:
             unclaimed = sum(batches.close(db, batch, None) for batch in lost)

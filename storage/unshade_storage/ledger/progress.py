@@ -43,13 +43,13 @@ def of(db: Connection, job: Job) -> Progress:
     stages = select(spans.c.stage, spans.c.pending).where(spans.c.job_id == job.id).order_by(spans.c.position)
     queues = {span.stage: span.pending for span in db.execute(stages)}
     pending = sum(queues.values()) - fresh.total()
-    crew = _crew(db, job, queues)
-    state = JobState.INTERRUPTED if job.runner and job.state in OPEN and not crew else JobState(job.state)
+    serving = _workers_on(db, job, queues)
+    state = JobState.INTERRUPTED if job.runner and job.state in OPEN and not serving else JobState(job.state)
     rate = _rate(job, state, job.worked + fresh.total(), time)
     return Progress(
         job=job.id,
         state=state,
-        reason=_reason(job, state, crew, queues, at_work=any(batch.steps for batch in batches)),
+        reason=_reason(job, state, serving, queues, at_work=any(batch.steps for batch in batches)),
         source=job.source,
         dest=job.dest,
         listed=job.listed,
@@ -59,8 +59,8 @@ def of(db: Connection, job: Job) -> Progress:
         elapsed=(job.finished_at or time) - job.created_at,
         rate=rate,
         seconds_left=pending / rate if rate and job.listed and state == JobState.RUNNING else None,
-        workers=len(crew),
-        slots=sum(worker.slots for worker in crew),
+        workers=len(serving),
+        slots=sum(worker.slots for worker in serving),
         stage_seconds={step: total / count for step, (total, count) in job.seconds.items()},
         queues=queues,
     )
@@ -72,7 +72,7 @@ def _results_in(db: Connection, batch_ids: list[int]) -> Counter[str]:
     return Counter({state: count for state, count in db.execute(states) if state != State.ACTIVE} if batch_ids else {})
 
 
-def _crew(db: Connection, job: Job, queues: dict[str, int]) -> list[workers.Worker]:
+def _workers_on(db: Connection, job: Job, queues: dict[str, int]) -> list[workers.Worker]:
     if job.state not in OPEN:
         return []
     if job.runner:
@@ -92,12 +92,12 @@ def _rate(job: Job, state: JobState, worked: int, time: float) -> float | None:
 
 
 def _reason(
-    job: Job, state: JobState, crew: list[workers.Worker], queues: dict[str, int], *, at_work: bool
+    job: Job, state: JobState, serving: list[workers.Worker], queues: dict[str, int], *, at_work: bool
 ) -> str | None:
     if state == JobState.RUNNING and not job.runner:
-        if not crew:
+        if not serving:
             return f"no worker is listening on {', '.join(queues)}: start one with `unshade worker`"
-        served = {queue for worker in crew for queue in worker.queues}
+        served = {queue for worker in serving for queue in worker.queues}
         if unserved := [queue for queue, pending in queues.items() if pending and queue not in served]:
             return f"no worker is listening on {unserved[0]}: start one with `unshade worker --queues {unserved[0]}`"
     reason: str | None = job.reason
