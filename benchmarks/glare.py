@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from tests.support.glossy import balls
+from unshade.apply import engine
 from unshade.canvas import Canvas
 from unshade.despecular import glare
 from unshade.ops.arrays import Array
 from unshade.recipe import Recipe
-from unshade.scene import Scene
 from unshade.settings.glare import Glare
+from unshade.working_copy import WorkingCopy
 
 SIZES = ((640, 480), (4000, 3000))
 
@@ -28,11 +29,11 @@ def main() -> None:
 
 def _measure(photo: Array) -> tuple[float, float, float]:
     canvas = Canvas(photo.copy())
-    scene = Scene.of(canvas, Recipe().working_pixels)
+    working_copy = WorkingCopy.of(canvas, Recipe().working_pixels)
     start = time.process_time()
-    glare.study(scene, Glare())
+    found = glare.study(working_copy, Glare())
     studied = time.process_time()
-    glare.apply(canvas, scene, Glare(), 1)
+    engine.apply(canvas, [(correction, 1) for correction in found.corrections])
     return studied - start, time.process_time() - studied, float((canvas.pixels != photo).mean())
 
 

@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from unshade.errors import PhotoError, RecipeError, UnshadeError
     from unshade.files import process_file
     from unshade.pipeline import Result, process
+    from unshade.reason import Reason
     from unshade.recipe import Recipe
 
-__all__ = ["PhotoError", "Recipe", "RecipeError", "Result", "UnshadeError", "process", "process_file"]
+__all__ = ["PhotoError", "Reason", "Recipe", "RecipeError", "Result", "UnshadeError", "process", "process_file"]
 
 _HOMES = {
     "PhotoError": "errors",
+    "Reason": "reason",
     "Recipe": "recipe",
     "RecipeError": "errors",
     "Result": "pipeline",

@@ -20,8 +20,10 @@ from unshade.photo.base import naming
 from unshade.photo.page import Page
 from unshade.photo.screening import is_two_tone, may_be_measurements, refuse_data
 from unshade.pipeline import timed
+from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
 from unshade.scene import Scene
+from unshade.stages import Finding
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Rendered:
     highlight_share: float = 0.0
     ratio: list[float] | None = None
     confidence: float | None = None
+    reason: Reason = Reason.NOT_ASKED
     timings: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was dropped or stored differently, and what the stages had to say."""
@@ -61,7 +64,7 @@ def advance(
     else:
         raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
     for scene in scenes:
-        _study(scene, recipe, stages)
+        _study(scene, recipe, options, stages)
     return msgspec.msgpack.encode([scene.to_bytes() for scene in scenes])
 
 
@@ -80,10 +83,10 @@ def render(
     rendered = Rendered(None)
     for index in range(photo.pages):
         page, scene = _resume(photo, index, scenes[index]) if scenes else _prepare(photo, index, recipe, mask)
-        _study(scene, recipe, stages)
-        page.changed = not scene.facts.get("left_alone") and pipeline.finish(page.canvas, scene, recipe)
+        _study(scene, recipe, options, stages)
+        page.changed = pipeline.finish(page.canvas, scene, recipe)
         if index == 0:
-            rendered = _describe(page, scene, options)
+            rendered = _describe(page, scene, recipe, options)
         with timed(scene.timings, "encode"):
             rendered.data = convert.encode(photo, index, page)
         _add_up(rendered, scene)
@@ -163,11 +166,11 @@ def _prepare(photo: Photo, index: int, recipe: Recipe, mask: bytes | None) -> tu
         scene = pipeline.prepare(page.canvas, recipe.only(()) if unguided else recipe, given)
     scene.timings |= timings
     if unguided:
-        scene.facts |= {"left_alone": True, "note": "later pages were left alone: a mask is for the first"}
+        scene.left_alone = Finding(note="later pages were left alone: a mask is for the first")
     elif may_be_measurements(page):
-        scene.facts |= {"left_alone": True, "note": "left alone: looks like 16-bit elevation or temperature data"}
+        scene.left_alone = Finding(note="left alone: looks like 16-bit elevation or temperature data")
     elif is_two_tone(page):
-        scene.facts["left_alone"] = True
+        scene.left_alone = Finding()
     return page, scene
 
 
@@ -176,29 +179,28 @@ def _resume(photo: Photo, index: int, scene: Scene) -> tuple[Page, Scene]:
         return photo.read(index), scene
 
 
-def _study(scene: Scene, recipe: Recipe, stages: Collection[str]) -> None:
-    if not scene.facts.get("left_alone"):
-        pipeline.study(scene, recipe, stages)
+def _study(scene: Scene, recipe: Recipe, options: OutputOptions, stages: Collection[str]) -> None:
+    pipeline.study(scene, recipe, stages if options.layers else set(stages) & set(recipe.correcting_stages))
 
 
-def _describe(page: Page, scene: Scene, options: OutputOptions) -> Rendered:
+def _describe(page: Page, scene: Scene, recipe: Recipe, options: OutputOptions) -> Rendered:
     height, width = page.samples.shape[:2]
     layers: dict[str, bytes] = {
         name: masks.write(pipeline.layer(page.canvas, scene, name), options.style_of(name)) for name in options.layers
     }
     first = Rendered(None, layers, width, height, _share(scene.mask), _share(scene.highlights))
-    return replace(first, ratio=scene.facts.get("ratio"), confidence=scene.facts.get("confidence"))
+    return replace(first, ratio=scene.ratio, confidence=scene.confidence, reason=pipeline.reason(scene, recipe))
 
 
 def _share(small: Array | None) -> float:
-    return 0.0 if small is None else int(np.count_nonzero(small > 0.5)) / small.size
+    return 0.0 if small is None else int(np.count_nonzero(small)) / small.size
 
 
 def _add_up(rendered: Rendered, scene: Scene) -> None:
     for step, seconds in scene.timings.items():
         rendered.timings[step] = rendered.timings.get(step, 0.0) + seconds
-    if note := scene.facts.get("note"):
-        rendered.notes.append(note)
+    if scene.note:
+        rendered.notes.append(scene.note)
 
 
 def _unpack(carried: bytes) -> list[Scene]:

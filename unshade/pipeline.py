@@ -1,28 +1,28 @@
-"""The stages in their order: study a working copy, then apply once at full size.
-
-A method is the module `unshade.<stage>.<name>`. Its `study(scene, settings)` fills in the scene. Despecular and relight
-methods also have `apply(canvas, scene, settings, strength)`, which changes the full-size pixels and says if it did.
-"""
+"""The stages in their order: study a working copy, then apply once at full size."""
 
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
-from types import ModuleType
 from typing import Literal
 
 import cv2
 import numpy as np
 
+from unshade import methods
+from unshade.apply import engine
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
 from unshade.ops.arrays import Array
 from unshade.ops.scaling import shrink
+from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
 from unshade.scene import Scene
-from unshade.settings.base import Method
+from unshade.settings.base import Off
+from unshade.settings.shadows import Hard
+from unshade.stages import Detection, Finding
+from unshade.working_copy import WorkingCopy
 
 SMALLEST_SIDE = 16
 """A working copy that is narrower shows too little to judge, and its photo is left alone."""
@@ -33,51 +33,73 @@ Layer = Literal["mask", "matte", "highlights"]
 def prepare(canvas: Canvas, recipe: Recipe, mask: Array | None = None) -> Scene:
     """Make the working copy. A `mask` (bool, at the stored size and orientation) takes the detector's place."""
     recipe.check(masks_given=mask is not None)
-    scene = Scene.of(canvas, recipe.working_pixels)
+    photo = WorkingCopy.of(canvas, recipe.working_pixels)
+    scene = Scene(photo, left_alone=Finding() if min(photo.shape) < SMALLEST_SIDE else None)
     if mask is not None:
         (height, width), wanted = mask.shape, canvas.pixels.shape[:2]
         if mask.shape != wanted:
             raise PhotoError(f"the mask is {width}×{height}, but the photo is {wanted[1]}×{wanted[0]}")
-        size = scene.image.shape[1], scene.image.shape[0]
-        scene.shadow = shrink(canvas.upright(mask).astype(np.uint8) * 255, size).astype(np.float32) / 255
-        scene.facts["mask_given"] = True
+        cover = shrink(canvas.upright(mask).astype(np.uint8) * 255, photo.shape[::-1])
+        given = Detection.of(photo, cover.astype(np.float32) / 255)
+        scene.detection = replace(given, vouched=given.mask if given.mask.any() else None)
     return scene
 
 
 def study(scene: Scene, recipe: Recipe, stages: Collection[str] = STAGES) -> None:
-    """Run those of the recipe's stages that are in `stages`."""
-    if min(scene.image.shape[:2]) < SMALLEST_SIDE:
+    """Run those of the recipe's stages that are in `stages` and have not run yet."""
+    if scene.left_alone:
         return
-    for stage, method in recipe.methods.items():
-        if stage not in stages or (stage == "detect" and scene.facts.get("mask_given")):
-            continue
-        if stage == "relight" and scene.matte is None:
-            scene.matte = scene.mask.astype(np.float32)
-        with timed(scene.timings, stage):
-            _module(stage, method).study(scene, method)
+    if "despecular" in stages and not scene.despeculation and not isinstance(recipe.despecular, Off):
+        with timed(scene.timings, "despecular"):
+            scene.despeculation = methods.despecular(scene.original, recipe.despecular)
+    if "detect" in stages and not scene.detection and not isinstance(recipe.detect, Off):
+        with timed(scene.timings, "detect"):
+            scene.detection = methods.detect(scene.photo, recipe.detect)
+    if not scene.detection:
+        return
+    if "matte" in stages and not scene.matte and not isinstance(recipe.matte, Off):
+        with timed(scene.timings, "matte"):
+            scene.matte = methods.matte(scene.photo, scene.detection, recipe.matte)
+    if "relight" in stages and not scene.relighting and not isinstance(recipe.relight, Off):
+        scene.matte = scene.matte or methods.matte(scene.photo, scene.detection, Hard())
+        with timed(scene.timings, "relight"):
+            scene.relighting = methods.relight(scene.photo, scene.detection, scene.matte, recipe.relight)
+
+
+def steps(scene: Scene, recipe: Recipe) -> list[engine.Step]:
+    """The corrections that the study ended in, in order, each with its strength."""
+    results = (scene.despeculation, recipe.despecular_strength), (scene.relighting, recipe.strength)
+    return [(each, strength) for result, strength in results if result and strength for each in result.corrections]
 
 
 def finish(canvas: Canvas, scene: Scene, recipe: Recipe) -> bool:
     """Apply what the stages found to the canvas, and say whether any pixel may have changed."""
-    if recipe.strength == 0 or min(scene.image.shape[:2]) < SMALLEST_SIDE:
-        return False
     with timed(scene.timings, "apply"):
-        stored = scene.as_stored(canvas)
-        changes = [
-            _module(stage, method).apply(canvas, stored, method, recipe.strength)
-            for stage, method in recipe.methods.items()
-            if stage in ("despecular", "relight")
-        ]
-    return any(changes)
+        return engine.apply(canvas, steps(scene, recipe))
+
+
+def reason(scene: Scene, recipe: Recipe) -> Reason:
+    """What became of the photo's shadows, or where that says nothing, of its glare."""
+    if scene.left_alone:
+        return Reason.UNSUITABLE
+    glare = scene.despeculation if recipe.despecular_strength else None
+    shadows = scene.relighting if recipe.strength else None
+    if shadows and not (shadows.reason is Reason.NO_SHADOW and glare and glare.corrections):
+        return shadows.reason
+    return glare.reason if glare else Reason.NOT_ASKED
 
 
 def layer(canvas: Canvas, scene: Scene, name: Layer) -> Array:
     """The mask, matte or highlights as uint8 at the canvas's size and orientation. Only the matte has greys."""
     height, width = canvas.pixels.shape[:2]
-    small = {"mask": scene.shadow, "matte": scene.matte, "highlights": scene.highlights}[name]
+    small = {
+        "mask": scene.detection.probability if scene.detection else None,
+        "matte": scene.matte.blocked if scene.matte else None,
+        "highlights": scene.highlights,
+    }[name]
     if small is None:
         return np.zeros((height, width), np.uint8)
-    full = cv2.resize(canvas.stored(small * 255).round().astype(np.uint8), (width, height))
+    full = cv2.resize(canvas.stored(small * np.float32(255)).round().astype(np.uint8), (width, height))
     if name != "matte":
         cv2.threshold(full, 127, 255, cv2.THRESH_BINARY, dst=full)
     if canvas.valid is not None:
@@ -91,38 +113,50 @@ class Result:
 
     _canvas: Canvas
     _scene: Scene
+    _recipe: Recipe
     image: Array
     """The same shape and dtype as the input."""
 
     @cached_property
     def mask(self) -> Array:
         """H×W bool: where shadow was detected, whether or not it was relit."""
-        return layer(self._canvas, self._scene, "mask") > 0
+        return layer(self._canvas, self._studied, "mask") > 0
 
     @cached_property
     def matte(self) -> Array:
         """H×W float32: the share of direct light that is blocked."""
-        return layer(self._canvas, self._scene, "matte").astype(np.float32) / 255
+        return layer(self._canvas, self._studied, "matte").astype(np.float32) / 255
 
     @cached_property
     def highlights(self) -> Array:
         """H×W bool: where glare was detected."""
-        return layer(self._canvas, self._scene, "highlights") > 0
+        return layer(self._canvas, self._studied, "highlights") > 0
 
     @property
     def ratio(self) -> list[float] | None:
         """Direct over ambient light for red, green and blue, where a shadow was relit."""
-        return self._scene.facts.get("ratio")
+        return self._studied.ratio
 
     @property
     def confidence(self) -> float | None:
         """0 to 1: the lower, the likelier that the result is bad."""
-        return self._scene.facts.get("confidence")
+        return self._studied.confidence
+
+    @property
+    def reason(self) -> Reason:
+        """Why the photo was changed, or was not."""
+        return reason(self._scene, self._recipe)
 
     @property
     def timings(self) -> dict[str, float]:
         """Seconds per step."""
         return self._scene.timings
+
+    @property
+    def _studied(self) -> Scene:
+        """At a strength of 0, the stages run only once their findings are asked for."""
+        study(self._scene, self._recipe)
+        return self._scene
 
 
 def process(image: Array, recipe: Recipe | str = "default", *, mask: Array | None = None) -> Result:
@@ -143,9 +177,9 @@ def process(image: Array, recipe: Recipe | str = "default", *, mask: Array | Non
         mask = mask > (127 if mask.max(initial=0) > 1 else 0.5)
     canvas = Canvas(np.array(np.atleast_3d(image), order="C"))
     scene = prepare(canvas, recipe, mask)
-    study(scene, recipe)
+    study(scene, recipe, recipe.correcting_stages)
     finish(canvas, scene, recipe)
-    return Result(canvas, scene, canvas.pixels.reshape(image.shape))
+    return Result(canvas, scene, recipe, canvas.pixels.reshape(image.shape))
 
 
 @contextmanager
@@ -154,7 +188,3 @@ def timed(timings: dict[str, float], step: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     timings[step] = timings.get(step, 0.0) + time.perf_counter() - start
-
-
-def _module(stage: str, method: Method) -> ModuleType:
-    return import_module(f"unshade.{stage}.{method.name.replace('-', '_')}")

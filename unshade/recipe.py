@@ -17,17 +17,24 @@ from unshade.settings.shadows import Guided, Hard, LocalRatio, Network
 
 STAGES = ("despecular", "detect", "matte", "relight")
 
+DespecularSettings = Glare | Wavefront | Retinex
+DetectSettings = Network | PairedRegions | Boundaries
+MatteSettings = Guided | ClosedForm | Hard
+RelightSettings = LocalRatio | VotedRatio | RegionFill
+
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A choice of method and settings per stage. Each stage's type is its table of methods."""
 
     version: Literal[1] = 1
     strength: Share = 1.0
+    glare_strength: Share | None = None
+    """The despecular stage's own strength. None follows `strength`."""
     working_pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 640 * 480
-    despecular: Off | Glare | Wavefront | Retinex = Glare()
-    detect: Off | Network | PairedRegions | Boundaries = Network()
-    matte: Off | Guided | ClosedForm | Hard = Guided()
-    relight: Off | LocalRatio | VotedRatio | RegionFill = LocalRatio()
+    despecular: Off | DespecularSettings = Glare()
+    detect: Off | DetectSettings = Network()
+    matte: Off | MatteSettings = Guided()
+    relight: Off | RelightSettings = LocalRatio()
 
     @classmethod
     def preset(cls, name: str) -> "Recipe":
@@ -89,6 +96,17 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def methods(self) -> dict[str, Method]:
         """The stages that run, in order, with their methods."""
         return {stage: method for stage in STAGES if not isinstance(method := getattr(self, stage), Off)}
+
+    @property
+    def despecular_strength(self) -> float:
+        return self.strength if self.glare_strength is None else self.glare_strength
+
+    @property
+    def correcting_stages(self) -> tuple[str, ...]:
+        """The stages that must run for the corrected photo. The others serve only its layers."""
+        if self.strength > 0:
+            return STAGES
+        return ("despecular",) if self.despecular_strength > 0 else ()
 
     def check(self, *, masks_given: bool) -> None:
         """Refuse a recipe that needs masks which nothing supplies."""

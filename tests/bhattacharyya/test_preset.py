@@ -6,7 +6,7 @@ from skimage import data
 import unshade
 from tests.bhattacharyya.pictures import glossy, shaded
 from unshade import Recipe, pipeline, retinex
-from unshade.apply import strips
+from unshade.apply import repaint
 from unshade.canvas import Canvas
 from unshade.scene import Scene
 
@@ -32,9 +32,9 @@ def test_a_grey_photo_gets_the_retinex_alone_and_a_note():
     canvas = Canvas(grey.copy())
     scene = run(canvas, Recipe.preset("bhattacharyya"))
     assert np.abs(canvas.pixels.astype(int) - retinex.luminance(grey)).max() <= 1
-    assert "Retinex alone" in scene.facts["note"]
-    assert "Retinex alone" in run(Canvas(grey.repeat(3, axis=2))).facts["note"]
-    assert "note" not in run(Canvas(PHOTO.copy())).facts
+    assert "Retinex alone" in scene.note
+    assert "Retinex alone" in run(Canvas(grey.repeat(3, axis=2))).note
+    assert run(Canvas(PHOTO.copy())).note is None
 
 
 def test_strength_moves_the_photo_part_of_the_way():
@@ -52,13 +52,13 @@ def test_stages_run_apart_give_the_same_bytes_as_one_run():
         pipeline.study(scene, PRESET, [stage])
         scene = Scene.from_bytes(scene.to_bytes())
     pipeline.finish(canvas, scene, PRESET)
-    assert scene.facts["lit_neighbours"]
+    assert scene.relighting.corrections
     assert np.array_equal(canvas.pixels, unshade.process(photo, PRESET).image)
 
 
 def test_the_height_of_the_strips_does_not_show(monkeypatch):
     whole = unshade.process(PHOTO, PRESET).image
-    monkeypatch.setattr(strips, "STRIP_PIXELS", 7 * 500)
+    monkeypatch.setattr(repaint, "STRIP_PIXELS", 7 * 500)
     assert np.abs(unshade.process(PHOTO, PRESET).image.astype(int) - whole).max() <= 1
 
 
@@ -94,7 +94,7 @@ def test_pixels_without_data_neither_change_nor_sway_the_rest():
     for hidden in (0, 255):
         canvas = Canvas(shaded()[0], valid=valid)
         canvas.pixels[~valid] = hidden
-        assert run(canvas).facts["lit_neighbours"]
+        assert run(canvas).relighting.corrections
         assert (canvas.pixels[~valid] == hidden).all()
         results.append(canvas.pixels[valid])
     assert np.array_equal(*results)

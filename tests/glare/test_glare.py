@@ -9,7 +9,6 @@ import unshade
 from tests.support.glossy import balls
 from unshade import Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
-from unshade.despecular import glare
 from unshade.scene import Scene
 from unshade.settings.glare import Glare
 
@@ -90,11 +89,11 @@ def test_pixels_far_from_a_highlight_keep_their_values_and_none_grows_brighter()
 @pytest.mark.parametrize("picture", [MATT.copy, lettering, road, survey_markers, white_balls, stars, floodlights])
 def test_a_photo_without_glare_is_not_touched(picture):
     canvas = Canvas(picture().copy())
-    scene = Scene.of(canvas, RECIPE.working_pixels)
-    glare.study(scene, Glare())
-    assert not glare.apply(canvas, scene, Glare(), 1)
+    scene = pipeline.prepare(canvas, RECIPE)
+    pipeline.study(scene, RECIPE)
+    assert not pipeline.finish(canvas, scene, RECIPE)
     assert scene.highlights is None
-    assert np.array_equal(scene.image, picture())
+    assert np.array_equal(scene.photo.image, picture())
     assert np.array_equal(canvas.pixels, picture())
 
 

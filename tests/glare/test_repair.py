@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from tests.support.glossy import balls
-from unshade.apply.repair import lift_repair
+from unshade.apply.engine import apply
+from unshade.apply.repair import Repair
 from unshade.canvas import Canvas
 from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
@@ -13,6 +14,10 @@ from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
 from unshade.ops.scaling import shrink
 
 RED, BLUE = (180, 30, 30), (30, 40, 170)
+
+
+def repair(canvas, before, after):
+    return apply(canvas, [(Repair(before, after), 1)])
 
 
 def test_unclipped_glare_is_subtracted_and_the_texture_under_it_stays():
@@ -42,7 +47,7 @@ def test_specks_finer_than_the_working_copy_go_without_a_dark_ring():
     for top, left in np.random.default_rng(0).integers(60, 180, (25, 2)):
         photo[top : top + 4, left : left + 4] = 250
     canvas = Canvas(photo.copy())
-    assert lift_repair(canvas, shrink(photo, (40, 40)), shrink(surface, (40, 40)), 1)
+    assert repair(canvas, shrink(photo, (40, 40)), shrink(surface, (40, 40)))
     error = canvas.pixels.astype(int) - surface
     assert error.min() >= -8
     assert (error**2).sum() < 0.02 * ((photo.astype(int) - surface) ** 2).sum()
@@ -51,7 +56,7 @@ def test_specks_finer_than_the_working_copy_go_without_a_dark_ring():
 def test_fine_texture_under_a_faint_sheen_stays():
     surface = np.array(RED, np.uint8) + np.random.default_rng(0).integers(0, 20, (120, 120, 1), np.uint8)
     canvas = Canvas(surface + 4)
-    lift_repair(canvas, shrink(surface + 4, (20, 20)), shrink(surface, (20, 20)), 1)
+    repair(canvas, shrink(surface + 4, (20, 20)), shrink(surface, (20, 20)))
     assert canvas.pixels[..., 1].std() > 0.85 * surface[..., 1].std()
     assert canvas.pixels.mean() == pytest.approx(surface.mean(), abs=0.5)
 
@@ -59,7 +64,7 @@ def test_fine_texture_under_a_faint_sheen_stays():
 def test_a_grey_photo_is_repaired():
     glossy, matt = balls(320)[..., [1, 1, 1]], balls(320, gloss=0)[..., [1, 1, 1]]
     canvas = Canvas(np.ascontiguousarray(glossy[..., :1]))
-    lift_repair(canvas, glossy, matt, 1)
+    repair(canvas, glossy, matt)
     assert np.abs(canvas.pixels.astype(int) - matt).max() <= 1
 
 
@@ -77,13 +82,13 @@ def test_a_photo_in_a_wider_colour_space_gets_the_same_surface(gamma):
 
     glossy, matt = balls(320), balls(320, gloss=0)
     canvas = Canvas(stored(glossy), gamma=gamma, to_srgb=to_srgb)
-    lift_repair(canvas, glossy, matt, 1)
+    repair(canvas, glossy, matt)
     assert cv2.absdiff(to_srgb(canvas.pixels), matt).max() <= 3
 
 
 def test_no_repair_is_no_change():
     photo = balls(64)
-    assert not lift_repair(Canvas(photo), photo, photo.copy(), 1)
+    assert not repair(Canvas(photo), photo, photo.copy())
 
 
 def two_spots(first, second, side):

@@ -10,6 +10,7 @@ from unshade.models import locate
 from unshade.ops import svm
 from unshade.pipeline import prepare, study
 from unshade.settings.guo import ClosedForm
+from unshade.stages import Matte
 
 GUO = unshade.Recipe.preset("guo")
 RATIO = np.array([1.4, 1.2, 0.9])
@@ -69,9 +70,9 @@ def test_the_vote_ignores_an_edge_along_another_material(lit):
 
 def test_a_matte_that_falls_short_at_the_edge_does_not_blow_out_the_middle(lit):
     scene = prepare(Canvas(cast(lit, ~MASK)), GUO, MASK)
-    scene.matte = np.select([OUTSIDE < -40, MASK], [1, 0.63]).astype(np.float32)
+    scene.matte = Matte(np.select([OUTSIDE < -40, MASK], [1, 0.63]).astype(np.float32))
     study(scene, GUO, ["relight"])
-    assert (scene.gain[130, 120] < 1.5 * (RATIO + 1)).all()
+    assert (scene.relighting.corrections[0].field[130, 120] < 1.5 * (RATIO + 1)).all()
 
 
 @pytest.mark.parametrize("mask", [MASK, np.ones_like(MASK)], ids=["brighter inside", "no edge"])

@@ -1,26 +1,31 @@
 import cv2
 import numpy as np
+import pytest
 
 from tests.library.pictures import disc, error, shade, surface
-from unshade.apply.gain import apply_gain
+from unshade.apply.engine import apply
+from unshade.apply.gain import Gain
 from unshade.canvas import Canvas
-from unshade.scene import Scene
+from unshade.working_copy import WorkingCopy
 
 
-def relit(pixels, gain, gamma=2.2, **facts):
+def relit(pixels, gain, gamma=2.2, black_offset=0):
     canvas = Canvas(pixels.copy(), gamma=gamma)
-    apply_gain(canvas, Scene(pixels, gain=np.full((4, 4, 3), gain, np.float32), facts=facts), 1)
+    apply(canvas, [(Gain(np.full((4, 4, 3), gain, np.float32), black_offset), 1)])
     return canvas.pixels
+
+
+def true_gain(shaded, lit, pixels):
+    dark, bright = (WorkingCopy.of(Canvas(each), pixels).image for each in (shaded, lit))
+    return Gain((bright / dark).astype(np.float32))
 
 
 def test_a_hard_edge_leaves_far_less_outline_than_enlarging_would():
     lit = surface(1200, 1600)
-    mask = disc(lit.shape)
-    canvas = Canvas(shade(lit, mask, blur=1))
-    shaded, scene = canvas.pixels.copy(), Scene.of(canvas, 200 * 150)
-    scene.gain = (Scene.of(Canvas(lit), 200 * 150).image / scene.image).astype(np.float32)
-    enlarged = shaded * cv2.resize(scene.gain, (1600, 1200))
-    apply_gain(canvas, scene, 1)
+    shaded = shade(lit, disc(lit.shape), blur=1)
+    gain = true_gain(shaded, lit, 200 * 150)
+    enlarged = shaded * cv2.resize(gain.field, (1600, 1200))
+    apply(canvas := Canvas(shaded.copy()), [(gain, 1)])
     edge = disc(lit.shape, 0.305) & ~disc(lit.shape, 0.295)
     assert error(canvas.pixels, lit, edge) < 0.5 * error(enlarged, lit, edge)
     assert np.array_equal(canvas.pixels[~disc(lit.shape, 0.33)], shaded[~disc(lit.shape, 0.33)])
@@ -47,12 +52,20 @@ def test_a_black_offset_adds_light_without_multiplying_it():
 def test_an_edge_is_read_from_pixels_that_are_not_yet_relit(monkeypatch):
     lit = surface(600, 800)
     shaded = shade(lit, disc(lit.shape, 0.55), blur=1)
-    scene = Scene.of(Canvas(shaded), 130 * 100)
-    scene.gain = (Scene.of(Canvas(lit), 130 * 100).image / scene.image).astype(np.float32)
+    gain = true_gain(shaded, lit, 130 * 100)
     results = []
     for rows in (1, len(lit)):
         monkeypatch.setattr("unshade.apply.edges._STRIP_ROWS", rows)
-        apply_gain(canvas := Canvas(shaded.copy()), scene, 1)
+        apply(canvas := Canvas(shaded.copy()), [(gain, 1)])
         results.append(canvas.pixels)
     assert np.array_equal(*results)
     assert error(results[0], lit, disc(lit.shape, 1)) < 2
+
+
+@pytest.mark.parametrize("pixels", [100 * 75, 301 * 226, 400 * 300])
+def test_a_field_of_any_size_fits_a_photo_on_its_side(pixels):
+    lit = surface()
+    shaded = shade(lit, np.roll(disc(lit.shape), 70, 1))
+    canvas = Canvas(np.ascontiguousarray(np.rot90(shaded)), orientation=6)
+    apply(canvas, [(true_gain(shaded, lit, pixels), 1)])
+    assert error(canvas.upright(canvas.pixels), lit) < 0.02 * error(shaded, lit)

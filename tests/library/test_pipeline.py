@@ -6,10 +6,15 @@ from PIL import Image, ImageOps
 import unshade
 from tests.library.pictures import disc, error, shade, surface
 from tests.support import demo
-from unshade import PhotoError, Recipe, RecipeError, pipeline
+from tests.support.glossy import balls
+from unshade import PhotoError, Reason, Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
+from unshade.files import render
+from unshade.output import OutputOptions
 from unshade.recipe import STAGES
 from unshade.scene import Scene
+from unshade.settings.glare import Glare
+from unshade.settings.shadows import Hard
 
 SHADED = cv2.resize(demo.samples()["wall.jpg"][0], (400, 300), interpolation=cv2.INTER_AREA)
 
@@ -44,6 +49,59 @@ def test_strength_goes_from_the_original_to_the_whole_correction():
     none, half, whole = (unshade.process(SHADED, Recipe(strength=each)).image for each in (0, 0.5, 1))
     assert np.array_equal(none, SHADED)
     assert none.mean() + 3 < half.mean() < whole.mean() - 3
+
+
+def test_a_strength_of_zero_runs_no_stage_until_a_layer_is_asked_for():
+    result = unshade.process(SHADED, Recipe(strength=0))
+    assert result.timings.keys().isdisjoint(STAGES)
+    assert result.reason is Reason.NOT_ASKED
+    assert np.array_equal(result.mask, unshade.process(SHADED).mask)
+    assert np.array_equal(result.image, SHADED)
+
+
+@pytest.mark.parametrize("layers", [(), ("mask",)])
+def test_a_file_is_studied_at_a_strength_of_zero_only_for_its_layers(layers):
+    rendered = render(
+        cv2.imencode(".png", SHADED[..., ::-1])[1].tobytes(), Recipe(strength=0), OutputOptions(layers=layers)
+    )
+    assert rendered.data is None
+    assert ("detect" in rendered.timings) == (rendered.shadow_share > 0.05) == bool(layers)
+
+
+def test_glare_and_shadows_have_strengths_of_their_own():
+    glossy = balls(400)
+    both = np.hstack([SHADED, glossy])
+    mask = np.pad(unshade.process(SHADED).mask, ((0, 0), (0, 400)))
+
+    def changed(**strengths):
+        recipe = Recipe(**strengths).only(["despecular", "matte", "relight"])
+        image = unshade.process(both, recipe, mask=mask).image
+        return error(image[:, :400], SHADED) > 5, error(image[:, 430:], glossy[:, 30:]) > 0
+
+    assert changed() == (True, True)
+    assert changed(glare_strength=0) == (True, False)
+    assert changed(strength=0, glare_strength=1) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("image", "recipe", "reason"),
+    [
+        (SHADED, Recipe(), Reason.RESTORED),
+        (surface(), Recipe(), Reason.NO_SHADOW),
+        (surface(), Recipe().only(["despecular"]), Reason.NO_GLARE),
+        (balls(320), Recipe().only(["despecular"]), Reason.GLARE_REMOVED),
+        (SHADED, Recipe().only(["detect"]), Reason.NOT_ASKED),
+        (SHADED[:12], Recipe(), Reason.UNSUITABLE),
+    ],
+)
+def test_a_result_says_why(image, recipe, reason):
+    assert unshade.process(image, recipe).reason is reason
+
+
+@pytest.mark.parametrize(("masked", "reason"), [(False, Reason.GLARE_REMOVED), (True, Reason.UNSURE)])
+def test_removed_glare_does_not_hide_a_shadow_that_was_left(masked, reason):
+    recipe = Recipe.preset("guo").replace(despecular=Glare(), matte=Hard())
+    assert unshade.process(balls(320), recipe, mask=np.full((240, 320), masked)).reason is reason
 
 
 def test_transparent_pixels_are_neither_read_nor_changed():

@@ -20,7 +20,7 @@ from unshade.detect.boundaries.sides import REST, SHADOW_LIT, SHADOW_OTHER, SHAD
 from unshade.ops.arrays import Array
 from unshade.ops.scaling import shrink
 from unshade.recipe import Recipe
-from unshade.scene import Scene
+from unshade.working_copy import WorkingCopy
 
 LIKE_BRIGHTNESS = 0.45
 LIKE_COLOUR = 0.15
@@ -57,7 +57,7 @@ class Example:
 def masked_photos(folder: Path) -> Iterator[tuple[Array, Array]]:
     """The colour photos of `folder`/input at the working size, each with its bool mask from `folder`/mask."""
     for path in sorted((folder / "input").iterdir()):
-        image = Scene.of(Canvas(_read(path, cv2.IMREAD_COLOR_RGB)), Recipe().working_pixels).image
+        image = WorkingCopy.of(Canvas(_read(path, cv2.IMREAD_COLOR_RGB)), Recipe().working_pixels).image
         mask = _read(folder / "mask" / f"{path.stem}.png", cv2.IMREAD_GRAYSCALE)
         if not is_grey(image):
             yield image, shrink(mask, (image.shape[1], image.shape[0])) >= 128

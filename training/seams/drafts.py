@@ -1,5 +1,7 @@
 """Synthetic shadows as the pipeline leaves them before mending, in crops, each with the gain that it should have."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -8,12 +10,13 @@ from training.shadows import light
 from training.shadows.samples import Sample, Sampler
 from training.shadows.shapes import blur, waves
 from training.shadows.sources import Sources
-from unshade import Recipe, pipeline
+from unshade import Recipe, methods
 from unshade.ops.arrays import Array
 from unshade.ops.filters import mean_channel, ramp
 from unshade.relight.local_ratio import seam, surfaces
-from unshade.scene import Scene
 from unshade.settings.shadows import LocalRatio
+from unshade.stages import Detection
+from unshade.working_copy import WorkingCopy
 
 SIDE, CROP, CROPS = 352, 96, 8
 INPUTS, LACKING, HUE, BAND, WEIGHT = slice(0, 8), slice(8, 11), slice(11, 14), slice(14, 15), slice(15, 16)
@@ -29,9 +32,7 @@ class Drafts:
     def crops(self) -> list[Array]:
         """Up to `CROPS` of one photo's edges, as 16×CROP×CROP float16."""
         sample, lit = self._photo()
-        scene = self._matted(sample)
-        assert scene.matte is not None
-        draft = surfaces.vote(scene.image, scene.matte, scene.maps.get("predicted_log_gain"), LocalRatio())
+        draft = surfaces.vote(sample.image, *self._matted(sample), LocalRatio())
         if draft is None:
             return []
         gain, level = draft.gain(), 255 * blur(lit, 3)
@@ -64,9 +65,9 @@ class Drafts:
         shaded, lit = (np.maximum(light.sharpen(each, amount, sigma), 0) for each in (shaded, lit))
         return Sample(light.record(rng, shaded), mask, np.log((lit + 0.004) / (shaded + 0.004))), lit
 
-    def _matted(self, sample: Sample) -> Scene:
+    def _matted(self, sample: Sample) -> tuple[Array, Array | None]:
         """The detector knows synthetic shadows too well, so what it finds is bent a little."""
-        rng, scene = self.rng, Scene(sample.image)
+        rng, photo = self.rng, WorkingCopy(sample.image)
         bend = rng.uniform(0, 1.5) * np.dstack([waves(rng, SIDE, rng.uniform(3, 20)) for _ in range(2)])
         places = (np.dstack(np.meshgrid(range(SIDE), range(SIDE))) + bend).astype(np.float32)
 
@@ -74,13 +75,13 @@ class Drafts:
             return cv2.remap(field, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
         if rng.random() < 0.2:
-            scene.shadow = bent(sample.mask)
+            detection = Detection.of(photo, bent(sample.mask))
         else:
-            pipeline.study(scene, _RECIPE, ["detect"])
-            scene.shadow, scene.maps["predicted_log_gain"] = bent(scene.shadow), bent(scene.maps["predicted_log_gain"])
-            scene.facts |= {"is_page": 0, "is_portrait": 0}
-        pipeline.study(scene, _RECIPE, ["matte"])
+            found = methods.detect(photo, _RECIPE.detect)
+            prediction = replace(found.prediction, log_gain=bent(found.prediction.log_gain), is_page=0, is_portrait=0)
+            detection = replace(Detection.of(photo, bent(found.probability)), prediction=prediction)
+        matte = methods.matte(photo, detection, _RECIPE.matte).blocked
         if rng.random() < 0.3:  # Nor does a real penumbra give so good a matte.
             cut = rng.uniform(0.02, 0.3, 2)
-            scene.matte = ramp(blur(bent(scene.matte), rng.uniform(0.3, 1.5)), cut[0], 1 - cut[1])
-        return scene
+            matte = ramp(blur(bent(matte), rng.uniform(0.3, 1.5)), cut[0], 1 - cut[1])
+        return matte, detection.prediction.log_gain if detection.prediction else None

@@ -14,7 +14,6 @@ from unshade.canvas import Canvas
 from unshade.ops.arrays import Array, kernel
 from unshade.ops.filters import box_around, local_range, ramp, square
 from unshade.ops.scaling import cells_around, shrink
-from unshade.scene import Scene
 
 _TAPS = 5
 _DARK = 2.0
@@ -29,25 +28,49 @@ _CHUNK = 256
 
 
 class Edges:
-    def __init__(self, canvas: Canvas, scene: Scene, gain: Array, active: Array, black_offset: float) -> None:
-        """`gain` is h×w, the channels' mean, and 1 unless `active`."""
+    """The model of a gain's edges in one canvas."""
+
+    def __init__(
+        self,
+        canvas: Canvas,
+        gain: Array,
+        active: Array,
+        black_offset: float,
+        guide: Array | None,
+        flecked: Array | None,
+    ) -> None:
+        """`gain` is the channels' mean, lies as the canvas does, and is 1 unless `active`. The rest is as in `Gain`."""
         dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
-        small = shrink(canvas.pixels if canvas.to_srgb else scene.image, gain.shape[::-1])
-        flecked = scene.maps["flecked"][window] if "flecked" in scene.maps else None
-        self._model = np.zeros((6, *gain.shape), np.float32)
+        small = shrink(canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide), gain.shape[::-1])
+        flecked = None if flecked is None else canvas.stored(flecked)[window]
+        self.model = np.zeros((6, *gain.shape), np.float32)
         planes = _model(gain[window], np.log(_grey(small[window]) + dark), flecked)
-        for whole, plane in zip(self._model, planes, strict=True):
+        for whole, plane in zip(self.model, planes, strict=True):
             whole[window] = plane
-        self.cells = cells_around((np.abs(self._model[_SLOPE]) > 0.03).view(np.uint8))
-        self._logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
-        self._pixels, self._margin = canvas.pixels, canvas.pixels.shape[1] // gain.shape[1] + 1
-        self._strip, self._top = np.empty((0, canvas.pixels.shape[1]), np.uint8), 0
+        self.cells = cells_around((np.abs(self.model[_SLOPE]) > 0.03).view(np.uint8))
+        self.logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
+        self.step = canvas.pixels.shape[1] / gain.shape[1]
+        """How far along an edge the brightness is averaged, in full-size pixels."""
+        # A step is shortened for the whole of a cell that lies too near to a patch's border.
+        self.margin = int(self.step + 1.5 * max(self.step, len(canvas.pixels) / len(gain))) + 3
+
+    def sharpener(self, pixels: Array) -> "_Sharpener":
+        return _Sharpener(self, pixels)
+
+
+class _Sharpener:
+    """Goes down one patch, just ahead of the gain."""
+
+    def __init__(self, edges: Edges, pixels: Array) -> None:
+        self._edges, self._pixels = edges, pixels
+        self._strip, self._top = np.empty((0, pixels.shape[1]), np.uint8), 0
 
     def sharpen(self, factors: Array, row: int, top: int, lefts: Array, across: Array, downs: Array) -> None:
         """Correct the enlarged gains of a row of cells that starts at `top`. Call it before each row is relit."""
-        self._read(max(top - self._margin, 0), min(top + len(downs) + self._margin, len(self._pixels)))
+        edges, reach = self._edges, int(self._edges.step) + 1
+        self._read(max(top - reach, 0), min(top + len(downs) + reach, len(self._pixels)))
         grey, top = self._strip, top - self._top
-        _sharpen(factors, self._model, self.cells, row, top, lefts, across, downs, grey, self._logarithms)
+        _sharpen(factors, edges.model, edges.cells, edges.step, row, top, lefts, across, downs, grey, edges.logarithms)
 
     def _read(self, top: int, bottom: int) -> None:
         """Hold the brightness of these rows. Those that are relit by now keep what they had."""
@@ -92,6 +115,7 @@ def _sharpen(
     factors: Array,
     model: Array,
     cells: Array,
+    step: float,
     row: int,
     top: int,
     lefts: Array,
@@ -106,10 +130,10 @@ def _sharpen(
     places, terms = np.empty(3 * _CHUNK, np.uint64), np.empty(9 * _CHUNK, np.float32)
     count, most_rows = np.int64(0), min(top, height - top - len(downs))
     for column in range(columns):
-        if not cells[row, column]:
+        if not cells[row, column] or lefts[column] == lefts[column + 1]:
             continue
         following, most_columns = min(column + 1, columns - 1), min(lefts[column], width - lefts[column + 1])
-        down, right = _along_edge(model[_COSINE, row, column], model[_SINE, row, column], width / columns)
+        down, right = _along_edge(model[_COSINE, row, column], model[_SINE, row, column], step)
         down, right = min(max(down, 0), most_rows), min(max(right, -most_columns), most_columns)
         near, far = round(down / 2) * width + round(right / 2), down * width + right
         for x in range(np.uint64(lefts[column]), np.uint64(lefts[column + 1])):

@@ -1,55 +1,77 @@
-"""Lifts a small field of gains to full size, and applies it to the original pixels, row by row."""
+"""Multiplies the full-size pixels by a smaller field of gains, row by row."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 
 from unshade.apply.edges import Edges
+from unshade.apply.engine import Corrector, Patch
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array, kernel
 from unshade.ops.filters import mean_channel
 from unshade.ops.scaling import cell_spans, cells_around
-from unshade.scene import Scene
 
 _KNEE = 0.95
 """Above this share of white, relit values roll off instead of clipping."""
 
 
-def apply_gain(canvas: Canvas, scene: Scene, strength: float) -> bool:
-    """Multiply the canvas by `scene.gain`, and say whether there was any.
+@dataclass(frozen=True)
+class Gain:
+    """The correction by which a value v becomes (v + black_offset) × gain − black_offset."""
 
-    With a `black_offset` among the scene's facts, a value v becomes (v + black_offset) × gain − black_offset.
-    """
-    if scene.gain is None or (scene.gain == 1).all():
-        return False
-    pixels, gain = canvas.pixels, scene.gain
-    height, width, channels = pixels.shape
-    if channels == 1:
-        gain = mean_channel(gain)[..., None]
-    if (exponent := strength * 2.2 / canvas.gamma) != 1:
-        gain = gain ** np.float32(exponent)
-    black_offset = (scene.facts.get("black_offset", 0) / 255) ** (2.2 / canvas.gamma)
-    white = np.float32(np.iinfo(pixels.dtype).max)
-    mean = mean_channel(gain)
-    active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
-    edges = Edges(canvas, scene, mean, active, black_offset) if height > 1.2 * len(gain) else None
-    if edges:
-        active |= edges.cells
-    (tops, downs), (lefts, across) = cell_spans(height, len(gain)), cell_spans(width, gain.shape[1])
-    room = np.ones((int(np.diff(tops).max()), width * channels), np.float32)
-    firsts, lasts = active.argmax(axis=1), active.shape[1] - 1 - cv2.flip(active, 1).argmax(axis=1)
-    for row in np.flatnonzero(active.any(axis=1)).tolist():
-        first, last = firsts[row], lasts[row]
-        rows, left, right = slice(tops[row], tops[row + 1]), lefts[first] * channels, lefts[last + 1] * channels
-        factors = room[: rows.stop - rows.start]
-        _enlarge(gain[row], gain[min(row + 1, len(gain) - 1)], lefts, across, downs[rows], first, last, factors)
-        if edges:
-            edges.sharpen(factors, row, rows.start, lefts, across, downs[rows])
-        if canvas.valid is not None:
-            factors.reshape(-1, width, channels)[~canvas.valid[rows]] = 1
-        _multiply(pixels[rows].reshape(factors.shape), factors, left, right, white, np.float32(black_offset * white))
-    return True
+    field: Array
+    """Upright, of any size, ×3 float32: the factor on sRGB values, exactly 1 where a pixel stays."""
+    black_offset: float = 0.0
+    """In 8-bit levels."""
+    guide: Array | None = None
+    """The uint8 sRGB picture that the field was made for, if at hand. It saves shrinking the canvas again."""
+    flecked: Array | None = None
+    """At the field's size, 0 to 1: where all fine detail is light and shade, and none is the surface's."""
+
+    def fit(self, canvas: Canvas, strength: float) -> Corrector | None:
+        return None if (self.field == 1).all() else _FittedGain(self, canvas, strength)
+
+
+class _FittedGain:
+    def __init__(self, correction: Gain, canvas: Canvas, strength: float) -> None:
+        gain = canvas.stored(correction.field)
+        self._height, self._width, channels = canvas.pixels.shape
+        if channels == 1:
+            gain = mean_channel(gain)[..., None]
+        if (exponent := strength * 2.2 / canvas.gamma) != 1:
+            gain = gain ** np.float32(exponent)
+        self._gain, self._black_offset = gain, (correction.black_offset / 255) ** (2.2 / canvas.gamma)
+        mean = mean_channel(gain)
+        self._active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
+        self._edges, self.margin = None, 0
+        if self._height > 1.2 * len(gain):
+            self._edges = Edges(canvas, mean, self._active, self._black_offset, correction.guide, correction.flecked)
+            self._active |= self._edges.cells
+            self.margin = self._edges.margin
+
+    def correct(self, patch: Patch) -> None:
+        pixels, gain, active = patch.pixels, self._gain, self._active
+        _, width, channels = pixels.shape
+        white = np.float32(np.iinfo(pixels.dtype).max)
+        black_offset = np.float32(self._black_offset * white)
+        tops, downs = cell_spans(self._height, len(gain), patch.rows)
+        lefts, across = cell_spans(self._width, gain.shape[1], patch.columns)
+        heights = np.diff(tops)
+        room = np.ones((int(heights.max()), width * channels), np.float32)
+        sharpener = self._edges.sharpener(pixels) if self._edges else None
+        firsts, lasts = active.argmax(axis=1), active.shape[1] - 1 - cv2.flip(active, 1).argmax(axis=1)
+        for row in np.flatnonzero(active.any(axis=1) & (heights > 0)).tolist():
+            first, last = firsts[row], lasts[row]
+            rows, left, right = slice(tops[row], tops[row + 1]), lefts[first] * channels, lefts[last + 1] * channels
+            factors = room[: rows.stop - rows.start]
+            _enlarge(gain[row], gain[min(row + 1, len(gain) - 1)], lefts, across, downs[rows], first, last, factors)
+            if sharpener:
+                sharpener.sharpen(factors, row, rows.start, lefts, across, downs[rows])
+            if patch.valid is not None:
+                factors.reshape(-1, width, channels)[~patch.valid[rows]] = 1
+            _multiply(pixels[rows].reshape(factors.shape), factors, left, right, white, black_offset)
 
 
 @kernel

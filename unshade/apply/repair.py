@@ -5,11 +5,13 @@ takes a multiple of the repair, by how far its own weakest channel stands above 
 the working copy goes, and the surface between its specks stays.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 
+from unshade.apply.engine import Corrector, Patch
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array, kernel
 from unshade.ops.scaling import cell_spans, cells_around, shrink
@@ -23,17 +25,36 @@ _MOST = np.float32(8)
 """The largest multiple of the repair that a pixel takes."""
 
 
-def lift_repair(canvas: Canvas, before: Array, after: Array, strength: float) -> bool:
-    """Change the canvas as uint8 sRGB `before` was changed into `after`, and say whether there was any change."""
-    changed = cv2.transform(cv2.absdiff(before, after), np.ones((1, 3))) > 0
-    if not changed.any():
-        return False
-    cells = np.flatnonzero(cells_around(changed.view(np.uint8)))
-    rows, columns = map(cell_spans, canvas.pixels.shape, changed.shape)
-    before, after = map(np.atleast_3d, _in_canvas_values(canvas, before, after))
-    white = np.float32(np.iinfo(canvas.pixels.dtype).max)
-    _repair(canvas.pixels, canvas.valid, before, after, cells, *rows, *columns, white, np.float32(strength))
-    return True
+@dataclass(frozen=True)
+class Repair:
+    """The correction that changes a photo as its upright uint8 sRGB copy `before` was changed into `after`."""
+
+    before: Array
+    after: Array
+
+    def fit(self, canvas: Canvas, strength: float) -> Corrector | None:
+        before, after = canvas.stored(self.before), canvas.stored(self.after)
+        changed = cv2.transform(cv2.absdiff(before, after), np.ones((1, 3))) > 0
+        if not changed.any():
+            return None
+        cells = np.flatnonzero(cells_around(changed.view(np.uint8)))
+        before, after = map(np.atleast_3d, _in_canvas_values(canvas, before, after))
+        return _FittedRepair(before, after, cells, canvas.pixels.shape, strength)
+
+
+@dataclass(frozen=True)
+class _FittedRepair:
+    before: Array
+    after: Array
+    cells: Array
+    full_shape: tuple[int, ...]
+    strength: float
+    margin = 0
+
+    def correct(self, patch: Patch) -> None:
+        rows, columns = map(cell_spans, self.full_shape, self.before.shape, (patch.rows, patch.columns))
+        white, strength = np.float32(np.iinfo(patch.pixels.dtype).max), np.float32(self.strength)
+        _repair(patch.pixels, patch.valid, self.before, self.after, self.cells, *rows, *columns, white, strength)
 
 
 def _in_canvas_values(canvas: Canvas, before: Array, after: Array) -> tuple[Array, Array]:

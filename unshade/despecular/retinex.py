@@ -1,46 +1,54 @@
 """A Retinex as the first stage. Its surrounds come from the working copy, and meet the original pixels in strips."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from unshade import retinex
-from unshade.apply import strips
+from unshade.apply.engine import Corrector
+from unshade.apply.repaint import Repaint
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array
-from unshade.scene import Scene
-from unshade.settings.bhattacharyya import Retinex
+from unshade.reason import Reason
+from unshade.settings.bhattacharyya import Retinex, Variant
+from unshade.stages import Despeculation
+from unshade.working_copy import WorkingCopy
 
 
-def study(scene: Scene, settings: Retinex) -> None:
-    values = scene.image * np.float32(1 / 255)
+def study(photo: WorkingCopy, settings: Retinex) -> Despeculation:
+    values = photo.image * np.float32(1 / 255)
     surround = retinex.log_surround(values, settings.variant, settings.scales)
-    fitted = retinex.Retinex.fit(values, surround, settings.variant, band=settings.edge_band, valid=scene.valid)
-    scene.image = (fitted.render(values, surround) * 255 + 0.5).astype(np.uint8)
-    scene.maps["surround"] = surround
-    scene.facts["retinex"] = settings.variant
+    fitted = retinex.Retinex.fit(values, surround, settings.variant, band=settings.edge_band, valid=photo.valid)
+    image = (fitted.render(values, surround) * 255 + 0.5).astype(np.uint8)
+    correction = RetinexCorrection(surround, photo.valid, settings.variant, settings.edge_band)
+    return Despeculation(WorkingCopy(image, photo.valid, has_retinex=True), Reason.RESTORED, (correction,))
 
 
-def apply(canvas: Canvas, scene: Scene, settings: Retinex, strength: float) -> bool:
-    surround = scene.maps["surround"][..., : canvas.pixels.shape[2]]
-    # The surround was measured in sRGB, and the canvas may be encoded otherwise.
-    power = canvas.gamma / 2.2
-    # Averaging took the fine contrast out of the working copy, so its range would clip the photo's.
-    sample = _sample(canvas.pixels, surround.shape) ** power
-    fitted = retinex.Retinex.fit(sample, surround, settings.variant, band=settings.edge_band, valid=scene.valid)
+@dataclass(frozen=True)
+class RetinexCorrection:
+    log_surround: Array
+    valid: Array | None
+    variant: Variant
+    edge_band: int
 
-    def render(values: Array, around: Array) -> Array:
-        return fitted.render(values, around) if power == 1 else fitted.render(values**power, around) ** (1 / power)
+    def fit(self, canvas: Canvas, strength: float) -> Corrector:
+        surround = canvas.stored(self.log_surround)[..., : canvas.pixels.shape[2]]
+        valid = None if self.valid is None else canvas.stored(self.valid)
+        # The surround was measured in sRGB, and the canvas may be encoded otherwise.
+        power = canvas.gamma / 2.2
+        # Averaging took the fine contrast out of the working copy, so its range would clip the photo's.
+        sample = _sample(canvas.pixels, surround.shape) ** power
+        fitted = retinex.Retinex.fit(sample, surround, self.variant, band=self.edge_band, valid=valid)
 
-    strips.repaint(canvas, surround, render, strength)
-    return True
+        def render(values: Array, around: Array) -> Array:
+            return fitted.render(values, around) if power == 1 else fitted.render(values**power, around) ** (1 / power)
+
+        return Repaint(surround, render, canvas.pixels.shape, strength)
 
 
-def luminance_image(scene: Scene) -> Array:
+def luminance_image(photo: WorkingCopy) -> Array:
     """The working copy as the thesis's other steps expect it: under the luminance Retinex, unless it has had one."""
-    if "retinex" in scene.facts:
-        return scene.image
-    copy = Scene(scene.image, scene.valid)
-    study(copy, Retinex())
-    return copy.image
+    return photo.image if photo.has_retinex else study(photo, Retinex()).photo.image
 
 
 def is_grey(image: Array) -> bool:

@@ -1,6 +1,7 @@
 """Detection by a network, which also guesses how much light each pixel lacks and what kind of photo this is."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,32 +11,29 @@ from unshade.errors import RecipeError
 from unshade.models.runtime import session, sigmoid
 from unshade.ops.arrays import Array
 from unshade.ops.scaling import shrink
-from unshade.scene import Scene
 from unshade.settings.shadows import Network
+from unshade.stages import Detection, Prediction
+from unshade.working_copy import WorkingCopy
 
-_KINDS = ("has_shadow", "is_page", "is_portrait")
 _STRIDE, _PATCH = 16, 14
 _LEAST_PIXELS = 288 * 288
 """Smaller photos are enlarged to the size that the network learnt on."""
 
 
-def study(scene: Scene, settings: Network) -> None:
-    """Sets `shadow`, the map `predicted_log_gain` (the log gain), and a fact of 0 to 1 for each of `_KINDS`.
-
-    A portrait also gets `predicted_colour_log_gain`, the log gain per channel.
-    """
-    height, width = scene.image.shape[:2]
-    inputs = network_inputs(scene.image, settings)
+def study(photo: WorkingCopy, settings: Network) -> Detection:
+    height, width = photo.shape
+    inputs = network_inputs(photo.image, settings)
     network = session(path := models.locate(settings))
     if {each.name for each in network.get_inputs()} != inputs.keys():
         raise RecipeError(f"{path} is not a shadow network: its inputs must be {' and '.join(inputs)}")
     fields, kind = network.run(None, inputs)
     logits = cv2.resize(fields[0, 0], (width, height))
-    scene.shadow = sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
-    scene.facts |= dict(zip(_KINDS, sigmoid(kind[0]).tolist(), strict=True))
-    scene.maps["predicted_log_gain"] = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
-    if scene.facts["is_portrait"] > 0.5:
-        scene.maps["predicted_colour_log_gain"] = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height))
+    probability = sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
+    has_shadow, is_page, is_portrait = sigmoid(kind[0]).tolist()
+    log_gain = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
+    colour_log_gain = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height)) if is_portrait > 0.5 else None
+    prediction = Prediction(log_gain, colour_log_gain, has_shadow, is_page, is_portrait)
+    return replace(Detection.of(photo, probability), prediction=prediction)
 
 
 def network_inputs(image: Array, settings: Network) -> dict[str, Array]:

@@ -4,16 +4,14 @@ import numpy as np
 
 from unshade.matte.constraints import choose
 from unshade.matte.solver import solve
-from unshade.scene import Scene
 from unshade.settings.guo import ClosedForm
+from unshade.stages import Detection, Matte
+from unshade.working_copy import WorkingCopy
 
 
-def study(scene: Scene, settings: ClosedForm) -> None:
-    mask = scene.mask
+def study(photo: WorkingCopy, detection: Detection, settings: ClosedForm) -> Matte:
+    mask = detection.mask
     if not mask.any():
-        scene.matte = np.zeros(mask.shape, np.float32)
-        return
-    held = choose(mask, settings) | choose(~mask, settings)
-    if scene.valid is not None:
-        held &= scene.valid
-    scene.matte = solve(scene.image, mask, held * np.float32(settings.weight), epsilon=settings.epsilon)
+        return Matte(np.zeros(mask.shape, np.float32))
+    held = photo.where_valid(choose(mask, settings) | choose(~mask, settings))
+    return Matte(solve(photo.image, mask, held * np.float32(settings.weight), epsilon=settings.epsilon))

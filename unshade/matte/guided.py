@@ -10,8 +10,9 @@ import numpy as np
 from unshade.matte.solver import solve
 from unshade.ops.arrays import Array
 from unshade.ops.filters import grow, halve, local_range, pieces, ramp, resize_like, spread, square
-from unshade.scene import Scene
 from unshade.settings.shadows import Guided
+from unshade.stages import Detection, Matte
+from unshade.working_copy import WorkingCopy
 
 _UNLIKELY = 0.25
 """A photo that is less likely to have a cast shadow is not worth a matte."""
@@ -23,20 +24,20 @@ _STEEP = 0.06
 """The least rise of the matte over three pixels at an edge."""
 
 
-def study(scene: Scene, settings: Guided) -> None:
-    if "predicted_log_gain" not in scene.maps:
-        band = grow(scene.mask, settings.band) & grow(~scene.mask, settings.band)
-        scene.matte = _snap(scene.image, scene.mask.astype(np.float32), band, firmness=1e-4)
-    elif scene.facts["has_shadow"] < _UNLIKELY:
-        scene.matte = np.zeros(scene.image.shape[:2], np.float32)
-    elif max(scene.facts["is_page"], scene.facts["is_portrait"]) > 0.5:
+def study(photo: WorkingCopy, detection: Detection, settings: Guided) -> Matte:
+    mask, prediction = detection.mask, detection.prediction
+    if prediction is None:
+        band = grow(mask, settings.band) & grow(~mask, settings.band)
+        return Matte(_snap(photo.image, mask.astype(np.float32), band, firmness=1e-4))
+    if prediction.has_shadow < _UNLIKELY:
+        return Matte(np.zeros(photo.shape, np.float32))
+    outline = _predicted_outline(detection.probability, prediction.log_gain)
+    if max(prediction.is_page, prediction.is_portrait) > 0.5:
         # Print and features have stronger edges than any shadow, and would be drawn into the matte.
-        scene.matte = _predicted_outline(scene)
-    else:
-        outline = _predicted_outline(scene)
-        # A wide penumbra has no edge to move to.
-        steep = local_range(outline, 3) > _STEEP
-        scene.matte = _snap(scene.image, outline, grow(steep, 2), firmness=0.05)
+        return Matte(outline)
+    # A wide penumbra has no edge to move to.
+    steep = local_range(outline, 3) > _STEEP
+    return Matte(_snap(photo.image, outline, grow(steep, 2), firmness=0.05))
 
 
 def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
@@ -47,11 +48,10 @@ def _snap(image: Array, outline: Array, band: Array, firmness: float) -> Array:
     return solve(image, outline, weights, epsilon=1e-4, guess=outline, tolerance=0.008)
 
 
-def _predicted_outline(scene: Scene) -> Array:
+def _predicted_outline(probability: Array, log_gain: Array) -> Array:
     """The light that each pixel lacks, as a share of what the nearest umbra lacks."""
-    assert scene.shadow is not None
-    lacking = 1 - np.exp(-np.maximum(scene.maps["predicted_log_gain"], 0))
-    small, sure = halve(lacking), halve(scene.shadow) > _SURE
+    lacking = 1 - np.exp(-np.maximum(log_gain, 0))
+    small, sure = halve(lacking), halve(probability) > _SURE
     count, labels = pieces(small > _FAINTEST)
     kept = np.bincount(labels[sure], minlength=count) >= _LEAST_SURE_PIXELS
     kept[0] = False

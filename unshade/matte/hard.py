@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from unshade.scene import Scene
 from unshade.settings.shadows import Hard
+from unshade.stages import Detection, Matte
+from unshade.working_copy import WorkingCopy
 
 
-def study(scene: Scene, settings: Hard) -> None:
-    scene.matte = scene.mask.astype(np.float32)
+def study(photo: WorkingCopy, detection: Detection, settings: Hard) -> Matte:
+    return Matte(detection.mask.astype(np.float32))

@@ -18,12 +18,13 @@ def shrink(image: Array, size: tuple[int, int]) -> Array:
     return np.concatenate([cv2.transpose(_averaged(cv2.transpose(band), width, 0, width)) for band in bands])
 
 
-def cell_spans(full: int, small: int) -> tuple[Array, Array]:
+def cell_spans(full: int, small: int, part: slice) -> tuple[Array, Array]:
     """Along one axis: the first full-size pixel of each cell, and each full-size pixel's way across its cell.
 
-    A cell lies between pixels of the small copy, and is named by the first of them.
+    A cell lies between pixels of the small copy, and is named by the first of them. Only `part` of the axis is
+    described, and pixels are counted from its start, so the cells outside it are empty.
     """
-    places = ((np.arange(full) + 0.5) * small / full - 0.5).clip(0, small - 1)
+    places = ((np.arange(part.start, part.stop) + 0.5) * small / full - 0.5).clip(0, small - 1)
     cell = places.astype(np.int64)
     return np.searchsorted(cell, np.arange(small + 1)), (places - cell).astype(np.float32)
 

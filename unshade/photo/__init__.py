@@ -11,7 +11,7 @@ from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo.base import Photo, blaming_the_file
 from unshade.photo.page import Page
-from unshade.scene import Scene
+from unshade.working_copy import WorkingCopy
 
 __all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright_srgb"]
 
@@ -67,7 +67,7 @@ def shown(page: Page, longest: int | None = None) -> Array:
     """A page as upright H×W×3 uint8 sRGB, with no side over `longest`."""
     height, width = page.samples.shape[:2]
     scale = min(1.0, (longest or max(height, width)) / max(height, width))
-    return Scene.of(replace(page.canvas, valid=None), max(1, int(height * width * scale**2))).image
+    return WorkingCopy.of(replace(page.canvas, valid=None), max(1, int(height * width * scale**2))).image
 
 
 def _family(start: bytes) -> type[Photo]:

@@ -7,13 +7,16 @@ The paint is flat, so texture inside a shadow is lost. Chosen here, where the th
 - The smoothing reaches 2σ from the outline, and mixes in no third material.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from unshade import models
-from unshade.apply import strips
+from unshade.apply import repaint
+from unshade.apply.engine import Corrector
 from unshade.canvas import Canvas
 from unshade.despecular.retinex import luminance_image
 from unshade.detect.boundaries import machines
@@ -21,8 +24,10 @@ from unshade.detect.boundaries.sides import SHADOW_LIT, SHADOW_OTHER, SHADOW_SHA
 from unshade.ops.arrays import Array
 from unshade.ops.filters import local_range
 from unshade.ops.regions import Regions
-from unshade.scene import Scene
+from unshade.reason import Reason
 from unshade.settings.bhattacharyya import RegionFill
+from unshade.stages import Detection, Matte, Relighting
+from unshade.working_copy import WorkingCopy
 
 LIT, SHADED, NO_DATA = range(3)
 SLIVER = 7
@@ -30,29 +35,38 @@ SLIVER = 7
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def study(scene: Scene, settings: RegionFill) -> None:
-    assert scene.matte is not None
-    states = np.where(True if scene.valid is None else scene.valid, scene.matte > 0.5, NO_DATA)
+def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: RegionFill) -> Relighting:
+    states = np.where(True if photo.valid is None else photo.valid, matte.blocked > 0.5, NO_DATA)
     if not (states == SHADED).any():
-        return
-    image = luminance_image(scene)
-    labels = scene.maps["retinex_regions"] if "retinex_regions" in scene.maps else segment(image).labels
+        return Relighting(Reason.NO_SHADOW)
+    image = luminance_image(photo)
+    labels = segment(image).labels if detection.regions is None else detection.regions
     regions, state = _cut(labels, states)
     sides = Sides.of(regions, image * np.float32(1 / 255))
     alike = _one_material(sides, state, machines.load(models.locate(settings)))
     merging, feeding = (alike & (state[sides.other] == other) for other in (SHADED, LIT))
     merged = super_regions(sides.own[merging], sides.other[merging], regions.count)
-    scene.maps["super_regions"] = merged[regions.labels]
-    scene.facts["lit_neighbours"] = merged[np.column_stack([sides.own, sides.other])[feeding]].tolist()
+    neighbours = merged[np.column_stack([sides.own, sides.other])[feeding]].astype(np.int64)
+    if not len(neighbours):
+        return Relighting(Reason.UNSURE)
+    all_filled = np.isin(merged[state == SHADED], neighbours[:, 0]).all()
+    correction = Fill(merged[regions.labels], neighbours, settings.smoothing)
+    return Relighting(Reason.RESTORED if all_filled else Reason.PARTLY_RESTORED, (correction,))
 
 
-def apply(canvas: Canvas, scene: Scene, settings: RegionFill, strength: float) -> bool:
-    if not scene.facts.get("lit_neighbours"):
-        return False
-    # The colours are taken from the canvas, so they fit its colour space and what the first stage did to it.
-    small = strips.miniature(canvas, scene.image.shape)
-    regions, neighbours = Regions(scene.maps["super_regions"]), np.array(scene.facts["lit_neighbours"])
-    return strips.paint(canvas, *fill(small, regions, neighbours, settings.smoothing), strength)
+@dataclass(frozen=True)
+class Fill:
+    """The correction that paints each shadow. Its fields are as in `fill`."""
+
+    labels: Array
+    neighbours: Array
+    sigma: float
+
+    def fit(self, canvas: Canvas, strength: float) -> Corrector | None:
+        labels = canvas.stored(self.labels)
+        # The colours are taken from the canvas, so they fit its colour space and what the first stage did to it.
+        small = repaint.miniature(canvas, labels.shape)
+        return repaint.paint(canvas, *fill(small, Regions(labels), self.neighbours, self.sigma), strength)
 
 
 def super_regions(first: Array, second: Array, count: int) -> Array:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from unshade.apply.gain import apply_gain
-from unshade.canvas import Canvas
+from unshade.apply.gain import Gain
 from unshade.ops.arrays import Array
-from unshade.scene import Scene
+from unshade.reason import Reason
 from unshade.settings.guo import VotedRatio
+from unshade.stages import Detection, Matte, Relighting
+from unshade.working_copy import WorkingCopy
 
 _MOST_VOTES = 1000
 _HIGHEST_RATIO = 20
@@ -32,27 +33,22 @@ class Votes(NamedTuple):
     weights: Array
 
 
-def study(scene: Scene, settings: VotedRatio) -> None:
-    assert scene.matte is not None
-    if not scene.mask.any():
-        return
-    cover = _confine(scene.matte, scene.mask, settings.reach)
-    votes = _collect(scene, cover, settings.patch)
+def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: VotedRatio) -> Relighting:
+    if not detection.mask.any():
+        return Relighting(Reason.NO_SHADOW)
+    cover = _confine(matte.blocked, detection.mask, settings.reach)
+    votes = _collect(photo, detection, cover, settings.patch)
     if not len(votes.ratios):
-        scene.facts |= {"confidence": 0.0, "note": "the shadow was left: none of its edges shows the light's ratio"}
-        return
+        note = "the shadow was left: none of its edges shows the light's ratio"
+        return Relighting(Reason.UNSURE, confidence=0.0, note=note)
     winners = _elect(votes, settings.bin)
     ratio = votes.ratios[winners].mean(axis=0)
     blocked = ratio / (ratio + 1)
     # A matte that falls short at the edge inflates the ratio, which would then blow out the shadow's middle.
     most_cover = np.mean((1 - votes.steps[winners].mean(axis=0) ** -_FURTHEST_GUESS) / blocked)
     # The paper's gain, written so that it is exactly 1 where the cover is 0.
-    scene.gain = 1 / (1 - np.minimum(cover, most_cover)[..., None] * blocked)
-    scene.facts |= {"ratio": ratio.tolist(), "confidence": _agreement(votes, ratio)}
-
-
-def apply(canvas: Canvas, scene: Scene, settings: VotedRatio, strength: float) -> bool:
-    return apply_gain(canvas, scene, strength)
+    gain = Gain(1 / (1 - np.minimum(cover, most_cover)[..., None] * blocked), guide=photo.image)
+    return Relighting(Reason.RESTORED, (gain,), ratio.tolist(), confidence=_agreement(votes, ratio))
 
 
 def _confine(matte: Array, mask: Array, reach: int) -> Array:
@@ -62,18 +58,18 @@ def _confine(matte: Array, mask: Array, reach: int) -> Array:
     return np.asarray(cover * np.clip(2 - distance * (2 / reach), 0, 1), np.float32)
 
 
-def _collect(scene: Scene, cover: Array, patch: int) -> Votes:
+def _collect(photo: WorkingCopy, detection: Detection, cover: Array, patch: int) -> Votes:
     """The votes of those pairs of patches that could be one material, in shadow and in light."""
-    edge, shaded, lit = _patch_pairs(scene.mask.astype(np.uint8), patch)
-    colour, light = cv2.boxFilter(scene.image, cv2.CV_32F, (patch, patch)), 1 - cv2.blur(cover, (patch, patch))
+    edge, shaded, lit = _patch_pairs(detection.mask.astype(np.uint8), patch)
+    colour, light = cv2.boxFilter(photo.image, cv2.CV_32F, (patch, patch)), 1 - cv2.blur(cover, (patch, patch))
     divisor = colour[shaded] * light[lit][:, None] - colour[lit] * light[shaded][:, None]
     ratios = (colour[lit] - colour[shaded]) / np.maximum(divisor, 1e-3)
     contrast = light[lit] - light[shaded]
     # The ratio's error grows as the patches' light grows alike. Edges that the detector paired count double.
-    weights = contrast**2 * (1 + scene.maps["paired_edges"][edge] if "paired_edges" in scene.maps else 1)
+    weights = contrast**2 * (1 if detection.paired_edges is None else 1 + detection.paired_edges[edge])
     sound = ((ratios > 0) & (ratios < _HIGHEST_RATIO)).all(axis=1) & (contrast > 0.3)
-    if scene.valid is not None:
-        sound &= scene.valid[shaded] & scene.valid[lit]
+    if photo.valid is not None:
+        sound &= photo.valid[shaded] & photo.valid[lit]
     return Votes(ratios[sound], colour[lit][sound] / np.maximum(colour[shaded][sound], 1e-3), weights[sound])
 
 

@@ -10,7 +10,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
 class Method(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="method"):
-    """A method's settings. Its tag is its name in a recipe, and its module's name in the stage's folder."""
+    """A method's settings. Its tag is its name in a recipe."""
 
     weights: ClassVar[str | None] = None
     """The file in unshade/models that the method loads, unless its `model` setting names another."""

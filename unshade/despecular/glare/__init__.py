@@ -4,11 +4,12 @@ Methods that go by colour alone darken whatever is white or grey. Here nothing c
 highlight. Around it the specular part is subtracted, and what the glare burnt out is filled from the same material.
 """
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from unshade.apply.repair import lift_repair
-from unshade.canvas import Canvas
+from unshade.apply.repair import Repair
 from unshade.despecular.glare.fields import Answer
 from unshade.despecular.glare.fill import fill_burnt
 from unshade.despecular.glare.find import highlights
@@ -16,8 +17,10 @@ from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
 from unshade.models import locate
 from unshade.ops.arrays import Array
 from unshade.ops.filters import mean_channel, scaled
-from unshade.scene import Scene
+from unshade.reason import Reason
 from unshade.settings.glare import Glare
+from unshade.stages import Despeculation
+from unshade.working_copy import WorkingCopy
 
 _FAINTEST = 1.5
 """Levels of glare that are not worth a changed pixel."""
@@ -25,29 +28,23 @@ _GLARING = 10
 """Levels of sheen that count as a highlight."""
 
 
-def study(scene: Scene, settings: Glare) -> None:
-    answer = Answer.ask(locate(settings), scene.image)
-    studio = is_vivid_on_black(scene.image)
+def study(photo: WorkingCopy, settings: Glare) -> Despeculation:
+    answer = Answer.ask(locate(settings), photo.image)
+    studio = is_vivid_on_black(photo.image)
     # Little in such a photo could be mistaken for glare.
     certainty = settings.certainty**5 if studio else settings.certainty
     if answer.peak() <= certainty:
-        return
-    chance = answer.chance() if scene.valid is None else answer.chance() * scene.valid
-    found = highlights(scene.image, chance, certainty)
+        return Despeculation(photo, Reason.NO_GLARE)
+    chance = answer.chance() if photo.valid is None else answer.chance() * photo.valid
+    found = highlights(photo.image, chance, certainty)
     if not found.any():
-        return
-    specular = with_sheen(scene.image, answer.specular()) if studio else scaled(answer.specular(), _share(found))
+        return Despeculation(photo, Reason.NO_GLARE)
+    specular = with_sheen(photo.image, answer.specular()) if studio else scaled(answer.specular(), _share(found))
     amount = mean_channel(specular)
     specular = scaled(specular, (amount >= _FAINTEST).astype(np.float32))
-    scene.highlights = (found | (amount > _GLARING) if studio else found).astype(np.float32)
-    scene.maps["with_glare"] = scene.image
-    scene.image = fill_burnt(scene.image, specular, found)
-
-
-def apply(canvas: Canvas, scene: Scene, settings: Glare, strength: float) -> bool:
-    if "with_glare" not in scene.maps:
-        return False
-    return lift_repair(canvas, scene.maps["with_glare"], scene.image, strength)
+    repaired = fill_burnt(photo.image, specular, found)
+    marked = found | (amount > _GLARING) if studio else found
+    return Despeculation(replace(photo, image=repaired), Reason.GLARE_REMOVED, (Repair(photo.image, repaired),), marked)
 
 
 def _share(found: Array) -> Array:

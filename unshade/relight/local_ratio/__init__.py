@@ -7,14 +7,15 @@ from their paper. Faces curve too much for either, and take the network's predic
 import cv2
 import numpy as np
 
-from unshade.apply.gain import apply_gain
-from unshade.canvas import Canvas
+from unshade.apply.gain import Gain
 from unshade.ops.arrays import Array
 from unshade.ops.filters import box_around, mean_channel, ramp, scaled
+from unshade.reason import Reason
 from unshade.relight.local_ratio import dapples, pages, surfaces
 from unshade.relight.local_ratio.relit import Relit
-from unshade.scene import Scene
 from unshade.settings.shadows import LocalRatio
+from unshade.stages import Detection, Matte, Relighting
+from unshade.working_copy import WorkingCopy
 
 _SURROUNDINGS = 24
 """How far around the shadows the lit side is looked at, in working pixels."""
@@ -30,51 +31,46 @@ _FACE_SHARE = 0.85
 """A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
 
 
-def study(scene: Scene, settings: LocalRatio) -> None:
-    """Sets `gain`, and the facts `ratio`, `black_offset` and `confidence`."""
-    window, relit = _relight(scene, settings)
+def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: LocalRatio) -> Relighting:
+    window, relit = _relight(photo, detection, matte.blocked, settings)
     if relit is None:
-        scene.facts["confidence"] = _confidence_in_leaving(scene)
-        if scene.facts.get("mask_given") and scene.mask.any():
-            scene.facts["note"] = "left alone: nothing lit beside the mask shows how much light it lacks"
-        return
-    scene.gain = np.ones(scene.image.shape, np.float32)
-    np.exp(relit.gain * (np.abs(relit.gain) > _UNSEEN), out=scene.gain[window])
-    scene.facts |= {
-        "ratio": _ratio(relit.gain),
-        "black_offset": relit.black_offset,
-        "confidence": _confidence(scene, relit.evidence),
-    }
+        note = "left alone: nothing lit beside the mask shows how much light it lacks"
+        return Relighting(
+            Reason.UNSURE if detection.mask.any() and matte.blocked.any() else Reason.NO_SHADOW,
+            confidence=_confidence_in_leaving(detection),
+            note=None if detection.vouched is None else note,
+        )
+    field, flecked = np.ones(photo.image.shape, np.float32), None
+    np.exp(relit.gain * (np.abs(relit.gain) > _UNSEEN), out=field[window])
     if relit.flecked is not None:
-        scene.maps["flecked"] = np.zeros(scene.image.shape[:2], np.float32)
-        scene.maps["flecked"][window] = relit.flecked
+        flecked = np.zeros(photo.shape, np.float32)
+        flecked[window] = relit.flecked
+    gain = Gain(field, relit.black_offset, photo.image, flecked)
+    return Relighting(Reason.RESTORED, (gain,), _ratio(relit.gain), confidence=_confidence(detection, relit.evidence))
 
 
-def apply(canvas: Canvas, scene: Scene, settings: LocalRatio, strength: float) -> bool:
-    return apply_gain(canvas, scene, strength)
-
-
-def _relight(scene: Scene, settings: LocalRatio) -> tuple[tuple[slice, slice], Relit | None]:
+def _relight(
+    photo: WorkingCopy, detection: Detection, matte: Array, settings: LocalRatio
+) -> tuple[tuple[slice, slice], Relit | None]:
     """The part of the working copy that changes, and how."""
-    assert scene.matte is not None
-    if scene.facts.get("is_page", 0) > 0.5:
-        assert scene.shadow is not None
-        return np.s_[:, :], pages.relight(scene.image, scene.maps["predicted_log_gain"], scene.shadow)
-    if not scene.matte.any():
+    prediction = detection.prediction
+    if prediction and prediction.is_page > 0.5:
+        return np.s_[:, :], pages.relight(photo.image, prediction.log_gain, detection.probability)
+    if not matte.any():
         return np.s_[:, :], None
-    window = box_around((scene.matte > 0) | scene.mask, _SURROUNDINGS)
-    image, matte = scene.image[window], np.ascontiguousarray(scene.matte[window])
-    predicted_log_gain = scene.maps["predicted_log_gain"][window] if "predicted_log_gain" in scene.maps else None
-    certain = scene.facts.get("has_shadow", 1) >= settings.certainty
-    if "predicted_colour_log_gain" in scene.maps:
-        return window, _face(scene.maps["predicted_colour_log_gain"][window], matte) if certain else None
+    window = box_around((matte > 0) | detection.mask, _SURROUNDINGS)
+    image, matte = photo.image[window], np.ascontiguousarray(matte[window])
+    predicted_log_gain = prediction.log_gain[window] if prediction else None
+    certain = prediction is None or prediction.has_shadow >= settings.certainty
+    if prediction and prediction.colour_log_gain is not None:
+        return window, _face(prediction.colour_log_gain[window], matte) if certain else None
     draft = surfaces.vote(image, matte, predicted_log_gain, settings) if certain else None
-    trusted = draft and _confidence(scene, draft.evidence) >= _LEAST_CONFIDENCE
+    trusted = draft and _confidence(detection, draft.evidence) >= _LEAST_CONFIDENCE
     voted = surfaces.relight(draft, settings) if draft and trusted else None
     if voted and voted.evidence > _CLEAN_EDGES:
         return window, voted
     relit = voted or Relit(np.zeros(image.shape, np.float32), evidence=0.3)
-    flecked = dapples.relight(relit.gain, image, (matte > 0.5) | scene.mask[window], relit.black_offset)
+    flecked = dapples.relight(relit.gain, image, (matte > 0.5) | detection.mask[window], relit.black_offset)
     return window, voted if flecked is None else relit._replace(flecked=flecked)
 
 
@@ -91,14 +87,14 @@ def _ratio(gain: Array) -> list[float]:
     return ratio
 
 
-def _confidence(scene: Scene, evidence: float) -> float:
+def _confidence(detection: Detection, evidence: float) -> float:
     """Results go wrong where the detector wavers, and where the edges disagree about the light."""
-    assert scene.shadow is not None
-    shadow = scene.shadow[::2, ::2]
+    shadow = detection.probability[::2, ::2]
     decided = (np.count_nonzero(shadow > 0.97) + 1) / (np.count_nonzero(shadow > 0.3) + 1)
     return float(np.sqrt(decided * evidence))
 
 
-def _confidence_in_leaving(scene: Scene) -> float:
+def _confidence_in_leaving(detection: Detection) -> float:
     """Leaving a photo alone is right as far as it has no shadow, and never as bad as making it worse."""
-    return 1 - (1 - _SHADOW_LEFT) * float(scene.facts.get("has_shadow", scene.mask.any()))
+    has_shadow = detection.prediction.has_shadow if detection.prediction else float(detection.mask.any())
+    return 1 - (1 - _SHADOW_LEFT) * has_shadow

@@ -1,0 +1,22 @@
+"""Why a photo came out as it did. Nothing here imports an image library."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """Each value is the wording to show."""
+
+    RESTORED = "restored"
+    PARTLY_RESTORED = "partly restored"
+    """Some shadows were relit, and others left."""
+    GLARE_REMOVED = "glare removed"
+    """And no shadow was found, or none looked for."""
+    NO_SHADOW = "no shadow found"
+    NO_GLARE = "no glare found"
+    """By a recipe that does not relight."""
+    UNSURE = "found but unsure"
+    TOO_DARK = "too dark to recover"
+    UNSUITABLE = "unsuitable picture"
+    """Too small or too plain to judge, or measurements and no photo."""
+    NOT_ASKED = "no change asked for"
+    """The strength is 0, or the recipe has no stage that changes pixels."""
