@@ -15,3 +15,23 @@ class PhotoError(UnshadeError, ValueError):
 
 class NotAPhotoError(PhotoError):
     """The file is sound, but holds something that must not be relit, such as an animation or elevation data."""
+
+
+class DamagedError(PhotoError):
+    """The file is empty or cut off, or some of its pixels do not decode."""
+
+
+class UnsupportedError(PhotoError):
+    """The file is sound, but its pixels are stored in a way that cannot be read or written."""
+
+
+class TooLargeError(PhotoError):
+    """The photo is over the pixel limit, or over what the chosen format holds."""
+
+
+class LossError(PhotoError):
+    """The changed photo could not hold all that its file does, and the loss was not allowed."""
+
+
+class MaskError(PhotoError):
+    """The mask that was given is missing or unreadable, or does not fit its photo."""

@@ -1,7 +1,10 @@
 """A photo file's whole way: decode, study, apply, encode."""
 
+import os
+import stat
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -11,7 +14,7 @@ import msgspec
 import numpy as np
 
 from unshade import pipeline
-from unshade.errors import RecipeError
+from unshade.errors import LossError, RecipeError
 from unshade.ops.arrays import Array
 from unshade.output import Format, OutputOptions, format_by_name
 from unshade.photo import Photo, convert, masks, open_photo
@@ -92,7 +95,10 @@ def render(
         _add_up(rendered, scene)
         del page, scene  # One page at a time is in memory, and none beside the new file.
     with timed(rendered.timings, "encode"):
-        rendered.data = rendered.data or photo.finish()
+        try:
+            rendered.data = rendered.data or photo.finish()
+        except LossError as error:
+            rendered.notes.append(f"left unchanged: {error}")
     rendered.notes += photo.notes if rendered.data is not None else []
     rendered.notes = list(dict.fromkeys(rendered.notes))
     return rendered
@@ -116,19 +122,43 @@ def process_file(
     protect_originals(dest, source, mask)
     with naming(source):
         rendered = render(data, recipe, with_format(options or OutputOptions(), source, dest), mask=mask_data)
-    write_whole(dest, data if rendered.data is None else rendered.data)
+    write_whole(dest, data if rendered.data is None else rendered.data, source)
     return rendered
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Write through a temporary file, so that an interruption leaves no part of a file under its name."""
+def write_whole(path: Path, data: bytes, source: Path | None = None) -> None:
+    """Write through a temporary file, so that an interruption leaves no part of a file under its name.
+
+    The file gets the dates of the `source` that it shows, and is no more open than that, or than what it replaces.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".unshade-{uuid.uuid4().hex}.tmp")
     try:
+        temporary.touch()
+        made = temporary.stat()
+        mode = stat.S_IMODE(made.st_mode)
+        for model in filter(None, (source, path if path.exists() else None)):
+            mode &= _open_to(model, made.st_gid)
+        if mode != stat.S_IMODE(made.st_mode):
+            temporary.unlink()  # Whoever opened it while it was empty could read on.
+            temporary.touch(mode, exist_ok=False)
         temporary.write_bytes(data)
+        if source is not None:
+            with suppress(PermissionError):  # Some shares let nobody set dates.
+                os.utime(temporary, ns=(made.st_atime_ns, source.stat().st_mtime_ns))
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _open_to(model: Path, group: int) -> int:
+    """The permissions that give a file of `group` no reader whom `model`, or a folder on the way to it, keeps out."""
+    found = model.stat()
+    others, members = found.st_mode & 0o7, found.st_mode >> (3 if found.st_gid == group else 0) & 0o7
+    for folder in map(Path.stat, model.resolve().parents):
+        others *= bool(folder.st_mode & stat.S_IXOTH)
+        members *= bool(folder.st_mode & (stat.S_IXGRP if folder.st_gid == group else stat.S_IXOTH))
+    return stat.S_IRWXU | members << 3 | others
 
 
 def protect_originals(dest: Path, *originals: str | PathLike[str] | None) -> None:

@@ -7,30 +7,12 @@ from typing import Literal, get_args
 import msgspec
 
 from unshade.errors import RecipeError
+from unshade.formats import FORMAT_BY_EXTENSION, FORMATS, KIND_BY_EXTENSION
 
 Format = Literal["same", "jpeg", "png", "tiff", "webp"]
 Layer = Literal["mask", "matte", "highlights"]
 MaskStyle = Literal["plain", "colmap", "odm"]
 
-# The first extension is the one that a converted photo gets.
-_EXTENSIONS = {
-    "jpeg": ("jpg", "jpeg", "jpe", "jfif", "mpo"),
-    "png": ("png",),
-    "tiff": ("tif", "tiff", "btf"),
-    "webp": ("webp",),
-    "heic": ("heic", "heif", "hif"),
-    "avif": ("avif",),
-    "bmp": ("bmp", "dib"),
-    "x-portable-anymap": ("pnm", "ppm", "pgm", "pbm"),
-}
-_FORMATS = {extension: name for name, extensions in _EXTENSIONS.items() for extension in extensions}
-_OTHER_EXTENSIONS = {
-    "camera RAW file": "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f",
-    "video": "3gp avi insv lrf lrv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv",
-    "sidecar": "aae dop jgw json mrk nav obs ovr pgw pp3 prj srt tfw thm wld xml xmp",
-    "unsupported picture format": "exr gif hdr ico j2k jp2 jxl psb psd svg tga",
-}
-_OTHER_FILES = {extension: kind for kind, extensions in _OTHER_EXTENSIONS.items() for extension in extensions.split()}
 # By the last word of the name. Heights are never stored as JPEG, so "pool_depth.jpg" is a photo.
 _ELEVATION = {"dem", "dsm", "dtm", "depth", "heightmap"}
 _DJI_ENDINGS = {"thermal image": ("_t",), "multispectral band": ("_ms_g", "_ms_r", "_ms_re", "_ms_nir")}
@@ -44,6 +26,8 @@ class OutputOptions(msgspec.Struct, frozen=True, kw_only=True):
     quality: int | None = None
     """1 to 100, for lossy formats. Without it, a JPEG keeps its own quantisation."""
     strip_metadata: bool = False
+    allow_loss: bool = False
+    """Change a photo even if something in its file cannot be carried over."""
     max_megapixels: float = 250
     layers: tuple[Layer, ...] = ()
     mask_style: MaskStyle = "plain"
@@ -69,8 +53,8 @@ def why_not_a_photo(path: str) -> str | None:
     stem, dot, extension = name.rpartition(".")
     if name.startswith("._") or not _SYSTEM_FOLDERS.isdisjoint(folders):
         return "system file"
-    if not dot or extension not in _FORMATS:
-        return _OTHER_FILES.get(dot and extension, "not a photo")
+    if not dot or extension not in FORMAT_BY_EXTENSION:
+        return KIND_BY_EXTENSION.get(dot and extension, "not a photo")
     if stem.endswith("_mask"):
         return "mask"
     if extension in ("png", "tif", "tiff", "pgm") and stem.replace("-", "_").rpartition("_")[2] in _ELEVATION:
@@ -82,14 +66,15 @@ def why_not_a_photo(path: str) -> str | None:
 
 def format_by_name(path: str) -> str | None:
     """The photo format that the extension of `path` claims."""
-    return _FORMATS.get(_extension(path))
+    claimed = FORMAT_BY_EXTENSION.get(_extension(path))
+    return claimed.name if claimed else None
 
 
 def output_name(path: str, options: OutputOptions) -> str:
     """Where the photo at the relative POSIX `path` goes in the destination."""
     if options.format == "same" or options.format == format_by_name(path):
         return path
-    return f"{posixpath.splitext(path)[0]}.{_EXTENSIONS[options.format][0]}"
+    return f"{posixpath.splitext(path)[0]}.{FORMATS[options.format].extensions.split()[0]}"
 
 
 def layer_name(path: str, layer: Layer, options: OutputOptions) -> str:
@@ -103,8 +88,8 @@ def mask_names(path: str) -> list[str]:
 
 
 def content_type(name: str) -> str:
-    if photo_format := format_by_name(name):
-        return f"image/{photo_format}"
+    if claimed := FORMAT_BY_EXTENSION.get(_extension(name)):
+        return f"image/{claimed.media_subtype or claimed.name}"
     return mimetypes.guess_type(f"file.{_extension(name)}")[0] or "application/octet-stream"
 
 

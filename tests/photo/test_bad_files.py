@@ -111,6 +111,8 @@ NOT_PHOTOS = [
     ("thermal", xmp_jpeg(b'drone-dji:ImageSource="InfraredCamera"')),
     ("thermal", saved(shaded(), "JPEG", extra=segment(0xE1, b"FLIR\0\1\0\0"))),
     ("camera RAW", tiff(shaded(), extratags=[(50706, "B", 4, (1, 4, 0, 0))])),
+    ("camera RAW", tiff(GREY, photometric="cfa")),
+    ("camera RAW", b"II*\0\x10\0\0\0CR\x02\0" + bytes(100)),
     *(("animation", saved(shaded(), kind, **SECOND_FRAME)) for kind in ("PNG", "WEBP", "AVIF")),
     ("unsupported picture format", saved(shaded(), "GIF")),
 ]

@@ -1,6 +1,9 @@
 import io
+import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +20,7 @@ from tests.photo.samples import (
     tiff,
 )
 from unshade import PhotoError, Recipe, RecipeError, process_file
+from unshade.errors import MaskError
 from unshade.files import advance, render
 from unshade.output import OutputOptions
 from unshade.recipe import STAGES
@@ -130,7 +134,7 @@ def test_a_mask_reads_the_same_however_an_editor_saved_it(kind):
     ids=["size", "turned", "cut off", "empty", "black on transparent"],
 )
 def test_a_wrong_mask_gets_its_cause(mask, cause):
-    with pytest.raises(PhotoError, match=cause):
+    with pytest.raises(MaskError, match=cause):
         render(saved(shaded(), "JPEG", exif=camera_exif(6)), FROM_MASKS, PLAIN, mask=mask)
 
 
@@ -146,6 +150,32 @@ def test_process_file_writes_the_format_that_dest_names(folder, name, kind):
     rendered = process_file(folder / "photo.png", folder / "new" / name, FROM_MASKS, mask=folder / "mask.png")
     assert [path.read_bytes() for path in (folder / "new").iterdir()] == [rendered.data]
     assert opened(rendered.data).format == kind
+
+
+@pytest.mark.parametrize(
+    ("photo_mode", "folder_mode", "replaced_mode", "wanted"),
+    [
+        (0o600, 0o755, None, 0o600),
+        (0o644, 0o700, None, 0o600),
+        (0o644, 0o755, 0o640, 0o640),
+        (0o444, 0o755, None, 0o644),
+    ],
+)
+def test_process_file_keeps_the_date_and_is_no_more_open_than_the_source(
+    photo_mode, folder_mode, replaced_mode, wanted
+):
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:  # Pytest's own folder is private.
+        source, dest = Path(name, "photo.png"), Path(name, "new.png")
+        source.write_bytes(PHOTO)
+        os.utime(source, (1e9, 1e9))
+        source.chmod(photo_mode)
+        source.parent.chmod(folder_mode)
+        if replaced_mode:
+            dest.touch(replaced_mode)
+        process_file(source, dest, Recipe().only([]))
+        Path(name, "usual").touch()
+        usual = Path(name, "usual").stat().st_mode
+        assert (dest.stat().st_mode & 0o777, dest.stat().st_mtime) == (wanted & usual, 1e9)
 
 
 def test_process_file_never_writes_to_an_original(folder):

@@ -1,12 +1,12 @@
 """A file's bytes to pixels and metadata, and back. One format family a module, imported when it is first met."""
 
-import re
 import warnings
 from dataclasses import replace
 from importlib import import_module
 from typing import BinaryIO
 
-from unshade.errors import NotAPhotoError, PhotoError
+from unshade import formats
+from unshade.errors import PhotoError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo.base import Photo, blaming_the_file
@@ -15,34 +15,17 @@ from unshade.working_copy import WorkingCopy
 
 __all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright_srgb"]
 
-# A file is what its first bytes say, whatever its name.
-_SIGNATURES = {
-    "jpeg.Jpeg": rb"\xff\xd8\xff",
-    "png.Png": rb"\x89PNG\r\n\x1a\n",
-    "tiff.Tiff": rb"II[*+]\0|MM\0[*+]",
-    "webp.Webp": rb"RIFF....WEBP",
-    "avif.Avif": rb"....ftyp(....){0,8}avi[fs]",
-    "heif.Heif": rb"....ftyp(he[iv][cxms]|m[is]f1)",
-    "bitmap.Bmp": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    "bitmap.Pnm": rb"P[1-6]\s",
-}
-_OTHER_SIGNATURES = {
-    "unsupported picture format": rb"GIF8[79]a|\xff\x0a|\0\0\0\x0c(JXL |jP  )|8BPS",
-    "camera RAW file": rb"....ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|IIU\0",
-    "video": rb"....ftyp",
-}
-
 
 def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
     """Read the header and the metadata. Pixels are decoded page by page, by `read`."""
-    family = _family(data)
+    family = _family(data[: formats.SIGNATURE_LENGTH])
     with blaming_the_file(family.format):
         return family(data, options or OutputOptions())
 
 
 def check_header(file: BinaryIO, options: OutputOptions) -> None:
     """Refuse a file over the pixel limit while reading little of it. Other faults are left for `open_photo`."""
-    family = _family(file.read(64))
+    family = _family(file.read(formats.SIGNATURE_LENGTH))
     file.seek(0)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -71,14 +54,6 @@ def shown(page: Page, longest: int | None = None) -> Array:
 
 
 def _family(start: bytes) -> type[Photo]:
-    if not start:
-        raise PhotoError("the file is empty")
-    for name, signature in _SIGNATURES.items():
-        if re.match(signature, start, re.DOTALL):
-            module, _, class_name = name.partition(".")
-            family: type[Photo] = getattr(import_module(f"unshade.photo.{module}"), class_name)
-            return family
-    for kind, signature in _OTHER_SIGNATURES.items():
-        if re.match(signature, start, re.DOTALL):
-            raise NotAPhotoError(kind)
-    raise PhotoError("the file is no JPEG, PNG, TIFF, WebP, HEIC, AVIF, BMP or PNM picture")
+    module, _, class_name = formats.identify(start).reader.partition(".")
+    family: type[Photo] = getattr(import_module(f"unshade.photo.{module}"), class_name)
+    return family

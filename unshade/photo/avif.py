@@ -10,7 +10,7 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from unshade.errors import NotAPhotoError
 from unshade.output import OutputOptions
-from unshade.photo import heif
+from unshade.photo import heif, previews
 from unshade.photo.base import Photo, check_size
 from unshade.photo.metadata import Metadata
 from unshade.photo.page import Page
@@ -40,7 +40,7 @@ class Avif(Photo):
         return page
 
     def _encode(self, index: int, page: Page) -> bytes:
-        metadata = self.metadata.for_output(page, strip=self.options.strip_metadata)
+        metadata = previews.for_output(self.metadata, page, strip=self.options.strip_metadata)
         blocks = {
             cv2.IMAGE_METADATA_EXIF: metadata.exif,
             cv2.IMAGE_METADATA_XMP: metadata.xmp,

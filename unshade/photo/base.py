@@ -1,14 +1,15 @@
 """What every format family provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from PIL.ImageFile import ImageFile
 
-from unshade.errors import PhotoError, UnshadeError
+from unshade.errors import DamagedError, LossError, PhotoError, TooLargeError, UnshadeError, UnsupportedError
+from unshade.formats import FORMATS
 from unshade.output import OutputOptions
 from unshade.photo.metadata import Metadata
 from unshade.photo.page import Page
@@ -50,12 +51,18 @@ class Photo(ABC):
     def write(self, index: int, page: Page) -> None:
         """Put the page's canvas in the place of page `index`. This uses the page up."""
         self.notes += page.commit()
-        with blaming_the_file(self.format, "cannot be written back"):
+        with blaming_the_encoder(self.format):
             self._written = self._encode(index, page)
 
     def finish(self) -> bytes | None:
         """The new file, if any page was written."""
         return self._written
+
+    def lose(self, what: str) -> None:
+        """Go on without `what` only if the user allows it, or has asked for a file that holds less."""
+        if not (self.options.allow_loss or self.options.strip_metadata):
+            raise LossError(f"{what} cannot be carried over (--allow-loss drops it)")
+        self.notes.append(f"{what} was dropped")
 
     def not_converted(self) -> list[str]:
         """What the file holds that `metadata` and its pages do not carry to another format."""
@@ -79,12 +86,12 @@ def check_size(size: tuple[int, int], options: OutputOptions) -> None:
     """Refuse a page by its width and height, before any memory is spent on it."""
     width, height = size
     if width * height > options.max_megapixels * 1e6:
-        raise PhotoError(
+        raise TooLargeError(
             f"{width}×{height} is over the limit of {options.max_megapixels:g} megapixels: raise --max-megapixels, "
             "or cut an orthomosaic into tiles with `gdal_retile -ps 8192 8192 -targetDir DIR FILE`"
         )
     if width < 1 or height < 1:
-        raise PhotoError("the photo has no pixels")
+        raise DamagedError("the photo has no pixels")
 
 
 @contextmanager
@@ -96,13 +103,22 @@ def naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from error
 
 
+def blaming_the_file(format_name: str) -> AbstractContextManager[None]:
+    """Codec libraries meet bad bytes with every kind of exception, in words that tell a user nothing."""
+    return _failing_alone(lambda _: DamagedError(f"the {FORMATS[format_name].label} file is damaged or cut off"))
+
+
+def blaming_the_encoder(format_name: str) -> AbstractContextManager[None]:
+    """No known file leads here, so the library's words are all that there is to say."""
+    start = f"the photo was read, but cannot be written as {FORMATS[format_name].label}"
+    return _failing_alone(lambda error: UnsupportedError(f"{start}: {' '.join(str(error).split())}"))
+
+
 @contextmanager
-def blaming_the_file(format_name: str, fault: str = "is damaged or cut off") -> Iterator[None]:
-    """Codec libraries meet bad bytes with every kind of exception. Make it one that fails this file alone."""
+def _failing_alone(photo_error: Callable[[Exception], PhotoError]) -> Iterator[None]:
     try:
         yield
     except (UnshadeError, MemoryError, ImportError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise PhotoError(f"the {format_name.upper()} file {fault}: {cause}") from error
+        raise photo_error(error) from error

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unshade.errors import PhotoError
+from unshade.errors import UnsupportedError
 from unshade.ops.arrays import Array
 
 _D65 = (0.3127, 0.3290, 1.0)
@@ -47,7 +47,7 @@ def describes(profile: bytes, channels: int) -> bool:
 def coded_profile(primaries: int, transfer: int, channels: int = 3) -> bytes | None:
     """The profile that H.273's codes describe, or None where sRGB is near enough."""
     if transfer == _PQ:
-        raise PhotoError("HDR photos with the PQ curve are not supported: export a standard-range copy")
+        raise UnsupportedError("HDR photos with the PQ curve are not supported: export a standard-range copy")
     if transfer != _LINEAR and (primaries not in _PRIMARIES or primaries == 1):
         return None
     return power_profile(1.0 if transfer == _LINEAR else 2.2, channels, _PRIMARIES.get(primaries, _PRIMARIES[1]))

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from unshade.ops.arrays import Array
-from unshade.photo import colour
-from unshade.photo.base import Photo, blaming_the_file
+from unshade.photo import colour, previews
+from unshade.photo.base import Photo, blaming_the_encoder
 from unshade.photo.page import Page
 
 
@@ -23,7 +23,7 @@ def encode(photo: Photo, index: int, page: Page) -> bytes | None:
 def _convert(photo: Photo, page: Page) -> bytes:
     options, notes = photo.options, photo.notes
     target = options.format
-    metadata = photo.metadata.for_output(page, strip=options.strip_metadata)
+    metadata = previews.for_output(photo.metadata, page, strip=options.strip_metadata)
     if not options.strip_metadata:
         notes += [f"{what} was dropped in the conversion to {target}" for what in photo.not_converted()]
     if page.model == "cmyk":
@@ -33,7 +33,7 @@ def _convert(photo: Photo, page: Page) -> bytes:
     if profile and not colour.describes(profile, 3 if samples.shape[2] >= 3 else 1):
         notes.append(f"the ICC profile was dropped: it does not fit the channels of {target}")
         profile = None
-    with blaming_the_file(target, "cannot be written"):
+    with blaming_the_encoder(target):
         plain = Page.of(samples, orientation=page.orientation, profile=profile)
         data: bytes = import_module(f"unshade.photo.{target}").write_new(plain, metadata, options.quality, notes)
     return data

@@ -10,7 +10,7 @@ from unshade.canvas import Canvas
 from unshade.errors import NotAPhotoError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
-from unshade.photo import colour
+from unshade.photo import colour, previews
 from unshade.photo.base import Photo, check_size
 from unshade.photo.metadata import EXIF_HEADER, Metadata
 from unshade.photo.page import Page
@@ -72,7 +72,7 @@ class Heif(Photo):
         self._pages[index] = page
 
     def _info_for(self, info: dict[str, Any], page: Page) -> dict[str, Any]:
-        metadata = Metadata.from_info(info).for_output(page, strip=self.options.strip_metadata)
+        metadata = previews.for_output(Metadata.from_info(info), page, strip=self.options.strip_metadata)
         others = [] if self.options.strip_metadata else info["metadata"]
         exif = EXIF_HEADER + metadata.exif if metadata.exif else None
         return info | {"exif": exif, "xmp": metadata.xmp or None, "metadata": others}

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import ExifTags, Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from unshade.errors import NotAPhotoError, PhotoError
+from unshade.errors import NotAPhotoError, TooLargeError, UnsupportedError
 from unshade.output import OutputOptions
 from unshade.photo import colour, previews
 from unshade.photo.base import LOSSY_QUALITY, Photo, blaming_the_file, check_size
@@ -132,7 +132,7 @@ class Jpeg(Photo):
 def write_new(page: Page, metadata: Metadata, quality: int | None, notes: list[str]) -> bytes:
     """An 8-bit grey or RGB page from another format."""
     if max(page.samples.shape) > _LONGEST_SIDE:
-        raise PhotoError(f"JPEG holds at most {_LONGEST_SIDE} pixels a side: choose another format")
+        raise TooLargeError(f"JPEG holds at most {_LONGEST_SIDE} pixels a side: choose another format")
     iptc = metadata.iptc
     resource = b"8BIM" + struct.pack(">HHL", _IPTC_RESOURCE, 0, len(iptc)) + iptc + bytes(len(iptc) % 2)
     blocks = {
@@ -164,7 +164,7 @@ def _open_frame(data: bytes, start: int = 0) -> Frame:
             return Frame(data, start)
     except SyntaxError as error:
         if "12-bit" in str(error):
-            raise PhotoError("12-bit JPEG is not supported: convert it to 16-bit TIFF or PNG") from error
+            raise UnsupportedError("12-bit JPEG is not supported: convert it to 16-bit TIFF or PNG") from error
         raise
 
 

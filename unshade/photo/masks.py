@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from unshade.canvas import Canvas
-from unshade.errors import PhotoError
+from unshade.errors import MaskError, PhotoError
 from unshade.ops.arrays import Array
 from unshade.output import MaskStyle, OutputOptions
 from unshade.photo import open_photo
@@ -18,11 +18,11 @@ def read(data: bytes, canvas: Canvas) -> Array:
         options = OutputOptions(max_megapixels=max(OutputOptions().max_megapixels, (height * width + 1) / 1e6))
         mask = white_parts(open_photo(data, options).read(0))
     except PhotoError as error:
-        raise PhotoError(f"its mask cannot be read: {error}") from error
+        raise MaskError(f"its mask cannot be read: {error}") from error
     if mask.shape != (height, width):
         turned = mask.shape == (width, height) and canvas.orientation > 4
         hint = " before its orientation tag turns it: save the mask unturned" if turned else ""
-        raise PhotoError(f"the mask is {mask.shape[1]}×{mask.shape[0]}, but the photo is {width}×{height}{hint}")
+        raise MaskError(f"the mask is {mask.shape[1]}×{mask.shape[0]}, but the photo is {width}×{height}{hint}")
     return mask
 
 
@@ -40,7 +40,7 @@ def white_parts(page: Page) -> Array:
         return np.asarray(mask)
     painted = alpha > half
     if painted.any() and not (mask & painted).any():
-        raise PhotoError("it is dark on transparent, which could mean either: paint shadows white")
+        raise MaskError("it is dark on transparent, which could mean either: paint shadows white")
     return np.asarray(mask & painted)
 
 

@@ -5,12 +5,10 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from PIL import ExifTags, Image
-
-from unshade.photo.page import Page
 
 EXIF_HEADER = b"Exif\0\0"
 _XMP_THUMBNAILS = re.compile(rb"<(x[ma]p:Thumbnails)>.*?</\1>", re.DOTALL)
@@ -42,17 +40,6 @@ class Metadata:
     @property
     def orientation(self) -> int:
         return valid_orientation(self.tag(ExifTags.Base.Orientation))
-
-    def for_output(self, page: Page, *, strip: bool) -> Self:
-        """What goes with the page into a new file: only its orientation, or everything, with fresh previews."""
-        if strip:
-            return type(self)(exif=orientation_only(page.orientation))
-        exif = self.exif or orientation_only(page.orientation)
-        if not page.changed:
-            return replace(self, exif=exif)
-        from unshade.photo.previews import renew_in_exif
-
-        return replace(self, exif=renew_in_exif(exif, page), xmp=without_thumbnails(self.xmp))
 
 
 @contextmanager

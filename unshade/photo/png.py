@@ -12,7 +12,7 @@ from PIL import PngImagePlugin
 from unshade.errors import NotAPhotoError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
-from unshade.photo import colour
+from unshade.photo import colour, previews
 from unshade.photo.base import Photo
 from unshade.photo.metadata import EXIF_HEADER, Metadata, without_thumbnails
 from unshade.photo.page import Page
@@ -71,7 +71,7 @@ class Png(Photo):
         return page
 
     def _encode(self, index: int, page: Page) -> bytes:
-        metadata = self.metadata.for_output(page, strip=self.options.strip_metadata)
+        metadata = previews.for_output(self.metadata, page, strip=self.options.strip_metadata)
         first = next(place for place, chunk in enumerate(self._chunks) if chunk[0] == b"IDAT")
         before, after = self._chunks[1:first], [chunk for chunk in self._chunks[first:] if chunk[0] != b"IDAT"]
         header, pixels = self._header(), [chunk for chunk in self._chunks if chunk[0] == b"IDAT"]

@@ -6,17 +6,28 @@ Each takes its old place and length, so that no offset in EXIF or in a maker not
 import io
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 
 from unshade.ops.scaling import shrink
-from unshade.photo.metadata import reading_exif
+from unshade.photo.metadata import Metadata, orientation_only, reading_exif, without_thumbnails
 from unshade.photo.page import Page
 
 _LONGEST_SIDE = 2048
 _JPEG_START = re.compile(rb"\xff\xd8\xff")
+
+
+def for_output(metadata: Metadata, page: Page, *, strip: bool) -> Metadata:
+    """What goes with the page into a new file: only its orientation, or everything, with fresh previews."""
+    if strip:
+        return Metadata(exif=orientation_only(page.orientation))
+    exif = metadata.exif or orientation_only(page.orientation)
+    if not page.changed:
+        return replace(metadata, exif=exif)
+    return replace(metadata, exif=renew_in_exif(exif, page), xmp=without_thumbnails(metadata.xmp))
 
 
 def renew_in_exif(exif: bytes, page: Page) -> bytes:

@@ -2,12 +2,14 @@
 
 import io
 import logging
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
 from tifffile import TiffFile, TiffPage, TiffPages, TiffWriter
 
-from unshade.errors import NotAPhotoError
+from unshade import formats
+from unshade.errors import DamagedError, NotAPhotoError
 from unshade.ops.arrays import Array
 from unshade.ops.scaling import shrink
 from unshade.output import OutputOptions
@@ -150,10 +152,10 @@ def _grouped(file: TiffFile) -> list[list[TiffPage]]:
         if not groups or not (page.is_reduced or page.is_mask):
             groups.append([])
         groups[-1] += [page, *(each.aspage() for each in (TiffPages(page) if page.subifds else ()))]
+    for page in chain(*groups):
+        formats.refuse_by_tiff_tags(page.tags.valueof)
     if not groups or _has_lost_pages(file):
-        raise EOFError("a page is missing")
-    if any(page.is_dng or page.photometric in tiff_pages.RAW_PHOTOMETRICS for group in groups for page in group):
-        raise NotAPhotoError("camera RAW file")
+        raise DamagedError("the TIFF file is damaged or cut off: a page is missing")
     return groups
 
 

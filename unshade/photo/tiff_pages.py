@@ -10,13 +10,11 @@ import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffPage, TiffWriter
 
-from unshade.errors import PhotoError
+from unshade.errors import UnsupportedError
 from unshade.ops.arrays import Array
 from unshade.photo.base import LOSSY_QUALITY
 from unshade.photo.metadata import valid_orientation
 from unshade.photo.page import Model, Page
-
-RAW_PHOTOMETRICS = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 
 _MODELS: dict[int, tuple[Model, int]] = {
     PHOTOMETRIC.MINISWHITE: ("inverted grey", 1),
@@ -58,7 +56,7 @@ def has_spare_channel(page: TiffPage) -> bool:
 
 def read(page: TiffPage) -> Page:
     if page.photometric not in _MODELS or (page.photometric == PHOTOMETRIC.YCBCR and not _is_jpeg(page)):
-        raise PhotoError(f"TIFF in {PHOTOMETRIC(page.photometric).name} colour is not supported: save it as RGB")
+        raise UnsupportedError(f"TIFF in {PHOTOMETRIC(page.photometric).name} colour is not supported: save it as RGB")
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
     model, channels = _model(page)

@@ -6,8 +6,9 @@ import imagecodecs
 from PIL import Image
 from PIL.WebPImagePlugin import WebPImageFile
 
-from unshade.errors import NotAPhotoError, PhotoError
+from unshade.errors import NotAPhotoError, TooLargeError
 from unshade.output import OutputOptions
+from unshade.photo import previews
 from unshade.photo.base import LOSSY_QUALITY, Photo
 from unshade.photo.metadata import Metadata
 from unshade.photo.page import Page
@@ -38,13 +39,15 @@ class Webp(Photo):
         quality = self.options.quality or (100 if lossless else None)
         if not lossless and not page.changed:
             self.notes.append("the picture was encoded again to strip its metadata")
-        return write_new(page, self.metadata.for_output(page, strip=self.options.strip_metadata), quality, self.notes)
+        return write_new(
+            page, previews.for_output(self.metadata, page, strip=self.options.strip_metadata), quality, self.notes
+        )
 
 
 def write_new(page: Page, metadata: Metadata, quality: int | None, notes: list[str]) -> bytes:
     """An 8-bit RGB page. Quality 100 is lossless."""
     if max(page.samples.shape) > _LONGEST_SIDE:
-        raise PhotoError(f"WebP holds at most {_LONGEST_SIDE} pixels a side: choose another format")
+        raise TooLargeError(f"WebP holds at most {_LONGEST_SIDE} pixels a side: choose another format")
     if metadata.iptc:
         notes.append("IPTC was dropped: WebP has no place for it")
     # Of a lossless file, `quality` is the effort.
