@@ -3,25 +3,25 @@
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from unshade import methods
+from unshade import layers, methods
 from unshade.apply import engine
+from unshade.apply.sparing import Sparing
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
+from unshade.given_mask import GivenMask
 from unshade.ops.arrays import Array
-from unshade.ops.scaling import shrink
 from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
 from unshade.scene import Scene
 from unshade.settings.base import Off
 from unshade.settings.shadows import Hard
-from unshade.stages import Detection, Finding
+from unshade.stages import Finding
 from unshade.working_copy import WorkingCopy
 
 SMALLEST_SIDE = 16
@@ -31,17 +31,14 @@ Layer = Literal["mask", "matte", "highlights"]
 
 
 def prepare(canvas: Canvas, recipe: Recipe, mask: Array | None = None) -> Scene:
-    """Make the working copy. A `mask` (bool, at the stored size and orientation) takes the detector's place."""
+    """Make the working copy. A `mask` (bool, at the stored size and orientation) overrules the detector."""
     recipe.check(masks_given=mask is not None)
     photo = WorkingCopy.of(canvas, recipe.working_pixels)
     scene = Scene(photo, left_alone=Finding() if min(photo.shape) < SMALLEST_SIDE else None)
     if mask is not None:
-        (height, width), wanted = mask.shape, canvas.pixels.shape[:2]
-        if mask.shape != wanted:
-            raise PhotoError(f"the mask is {width}×{height}, but the photo is {wanted[1]}×{wanted[0]}")
-        cover = shrink(canvas.upright(mask).astype(np.uint8) * 255, photo.shape[::-1])
-        given = Detection.of(photo, cover.astype(np.float32) / 255)
-        scene.detection = replace(given, vouched=given.mask if given.mask.any() else None)
+        scene.given_mask = GivenMask.of(canvas, mask)
+        if not recipe.detects_under_masks:
+            scene.detection = scene.given_mask.alone(photo)
     return scene
 
 
@@ -54,7 +51,8 @@ def study(scene: Scene, recipe: Recipe, stages: Collection[str] = STAGES) -> Non
             scene.despeculation = methods.despecular(scene.original, recipe.despecular)
     if "detect" in stages and not scene.detection and not isinstance(recipe.detect, Off):
         with timed(scene.timings, "detect"):
-            scene.detection = methods.detect(scene.photo, recipe.detect)
+            found = methods.detect(scene.photo, recipe.detect)
+            scene.detection = scene.given_mask.over(found, scene.photo) if scene.given_mask else found
     if not scene.detection:
         return
     if "matte" in stages and not scene.matte and not isinstance(recipe.matte, Off):
@@ -68,8 +66,11 @@ def study(scene: Scene, recipe: Recipe, stages: Collection[str] = STAGES) -> Non
 
 def steps(scene: Scene, recipe: Recipe) -> list[engine.Step]:
     """The corrections that the study ended in, in order, each with its strength."""
-    results = (scene.despeculation, recipe.despecular_strength), (scene.relighting, recipe.strength)
-    return [(each, strength) for result, strength in results if result and strength for each in result.corrections]
+    glare = scene.despeculation.corrections if scene.despeculation and recipe.despecular_strength else ()
+    shadows = scene.relighting.corrections if scene.relighting and recipe.strength else ()
+    if scene.detection and scene.detection.erased is not None:
+        shadows = tuple(Sparing(each, scene.detection.erased) for each in shadows)
+    return [(each, recipe.despecular_strength) for each in glare] + [(each, recipe.strength) for each in shadows]
 
 
 def finish(canvas: Canvas, scene: Scene, recipe: Recipe) -> bool:
@@ -91,17 +92,16 @@ def reason(scene: Scene, recipe: Recipe) -> Reason:
 
 def layer(canvas: Canvas, scene: Scene, name: Layer) -> Array:
     """The mask, matte or highlights as uint8 at the canvas's size and orientation. Only the matte has greys."""
-    height, width = canvas.pixels.shape[:2]
-    small = {
-        "mask": scene.detection.probability if scene.detection else None,
-        "matte": scene.matte.blocked if scene.matte else None,
-        "highlights": scene.highlights,
-    }[name]
-    if small is None:
-        return np.zeros((height, width), np.uint8)
-    full = cv2.resize(canvas.stored(small * np.float32(255)).round().astype(np.uint8), (width, height))
-    if name != "matte":
-        cv2.threshold(full, 127, 255, cv2.THRESH_BINARY, dst=full)
+    if name == "mask" and scene.given_mask:
+        full = scene.given_mask.layer()
+    elif name == "mask" and scene.detection:
+        full = layers.hard(canvas, scene.detection.probability)
+    elif name == "matte" and scene.matte:
+        full = layers.soft(canvas, scene.matte.blocked)
+    elif name == "highlights" and scene.highlights is not None:
+        full = layers.hard(canvas, scene.highlights)
+    else:
+        full = np.zeros(canvas.pixels.shape[:2], np.uint8)
     if canvas.valid is not None:
         full *= canvas.valid
     return full
@@ -162,7 +162,7 @@ class Result:
 def process(image: Array, recipe: Recipe | str = "default", *, mask: Array | None = None) -> Result:
     """Process an upright sRGB photo: H×W×3 or grey H×W, uint8 or uint16. `image` itself is not changed.
 
-    `recipe` may be a preset's name. `mask` is H×W, true or white in shadow, and takes the detector's place.
+    `recipe` may be a preset's name. `mask` is H×W, true or white in shadow, and overrules the detector.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
     image = np.asarray(image)

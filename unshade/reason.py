@@ -6,11 +6,13 @@ from enum import StrEnum
 class Reason(StrEnum):
     """Each value is the wording to show."""
 
-    RESTORED = "restored"
-    PARTLY_RESTORED = "partly restored"
+    SHADOW_REMOVED = "shadow removed"
+    PARTLY_REMOVED = "shadow partly removed"
     """Some shadows were relit, and others left."""
     GLARE_REMOVED = "glare removed"
     """And no shadow was found, or none looked for."""
+    LIGHT_EVENED = "light evened out"
+    """By a Retinex, with nothing else to remove."""
     NO_SHADOW = "no shadow found"
     NO_GLARE = "no glare found"
     """By a recipe that does not relight."""

@@ -108,6 +108,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             return STAGES
         return ("despecular",) if self.despecular_strength > 0 else ()
 
+    @property
+    def detects_under_masks(self) -> bool:
+        """Whether the detector runs though a mask is given. Only the network tells later stages more than a mask."""
+        return isinstance(self.detect, Network)
+
     def check(self, *, masks_given: bool) -> None:
         """Refuse a recipe that needs masks which nothing supplies."""
         if {"matte", "relight"} & self.methods.keys() and "detect" not in self.methods and not masks_given:

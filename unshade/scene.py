@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from unshade import packing
+from unshade.given_mask import GivenMask
 from unshade.ops.arrays import Array
 from unshade.stages import Despeculation, Detection, Finding, Matte, Relighting
 from unshade.working_copy import WorkingCopy
@@ -11,6 +12,7 @@ from unshade.working_copy import WorkingCopy
 @dataclass
 class Scene:
     original: WorkingCopy
+    given_mask: GivenMask | None = None
     left_alone: Finding | None = None
     """Set, with any note on why, for a picture that is not to be studied or changed."""
     despeculation: Despeculation | None = None

@@ -52,6 +52,8 @@ class Detection(Finding):
     prediction: Prediction | None = None
     vouched: Array | None = None
     """bool: where a given mask says shadow and no detector did. None if that is nowhere."""
+    erased: Array | None = None
+    """bool: the shadows that a given mask took out, with their penumbras. No relight reaches them. None if none."""
     paired_edges: Array | None = None
     """bool: the shaded pixels that touch a lit region of their own material, from the paired-regions detector."""
     regions: Array | None = None

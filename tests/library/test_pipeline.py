@@ -86,7 +86,7 @@ def test_glare_and_shadows_have_strengths_of_their_own():
 @pytest.mark.parametrize(
     ("image", "recipe", "reason"),
     [
-        (SHADED, Recipe(), Reason.RESTORED),
+        (SHADED, Recipe(), Reason.SHADOW_REMOVED),
         (surface(), Recipe(), Reason.NO_SHADOW),
         (surface(), Recipe().only(["despecular"]), Reason.NO_GLARE),
         (balls(320), Recipe().only(["despecular"]), Reason.GLARE_REMOVED),

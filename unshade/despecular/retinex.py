@@ -21,7 +21,7 @@ def study(photo: WorkingCopy, settings: Retinex) -> Despeculation:
     fitted = retinex.Retinex.fit(values, surround, settings.variant, band=settings.edge_band, valid=photo.valid)
     image = (fitted.render(values, surround) * 255 + 0.5).astype(np.uint8)
     correction = RetinexCorrection(surround, photo.valid, settings.variant, settings.edge_band)
-    return Despeculation(WorkingCopy(image, photo.valid, has_retinex=True), Reason.RESTORED, (correction,))
+    return Despeculation(WorkingCopy(image, photo.valid, has_retinex=True), Reason.LIGHT_EVENED, (correction,))
 
 
 @dataclass(frozen=True)

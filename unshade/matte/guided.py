@@ -26,7 +26,7 @@ _STEEP = 0.06
 
 def study(photo: WorkingCopy, detection: Detection, settings: Guided) -> Matte:
     mask, prediction = detection.mask, detection.prediction
-    if prediction is None:
+    if prediction is None or detection.vouched is not None:
         band = grow(mask, settings.band) & grow(~mask, settings.band)
         return Matte(_snap(photo.image, mask.astype(np.float32), band, firmness=1e-4))
     if prediction.has_shadow < _UNLIKELY:

@@ -51,7 +51,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Regi
         return Relighting(Reason.UNSURE)
     all_filled = np.isin(merged[state == SHADED], neighbours[:, 0]).all()
     correction = Fill(merged[regions.labels], neighbours, settings.smoothing)
-    return Relighting(Reason.RESTORED if all_filled else Reason.PARTLY_RESTORED, (correction,))
+    return Relighting(Reason.SHADOW_REMOVED if all_filled else Reason.PARTLY_REMOVED, (correction,))
 
 
 @dataclass(frozen=True)

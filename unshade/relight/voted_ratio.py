@@ -48,7 +48,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Vote
     most_cover = np.mean((1 - votes.steps[winners].mean(axis=0) ** -_FURTHEST_GUESS) / blocked)
     # The paper's gain, written so that it is exactly 1 where the cover is 0.
     gain = Gain(1 / (1 - np.minimum(cover, most_cover)[..., None] * blocked), guide=photo.image)
-    return Relighting(Reason.RESTORED, (gain,), ratio.tolist(), confidence=_agreement(votes, ratio))
+    return Relighting(Reason.SHADOW_REMOVED, (gain,), ratio.tolist(), confidence=_agreement(votes, ratio))
 
 
 def _confine(matte: Array, mask: Array, reach: int) -> Array:

@@ -81,7 +81,8 @@ class Request:
         """The queues that a photo passes. A stage with nothing to do gets no task."""
         if not self.staged:
             return (FUSED,)
-        return tuple(stage for stage in recipe.methods if not (stage == "detect" and self.masks)) or STAGES[-1:]
+        replaced = "detect" if self.masks and not recipe.detects_under_masks else None
+        return tuple(stage for stage in recipe.methods if stage != replaced) or STAGES[-1:]
 
     def signature(self, recipe: Recipe) -> str:
         """A hash of the choices that shape the photos: the preset by its name, and how the rest departs from it."""

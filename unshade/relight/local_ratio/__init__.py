@@ -46,14 +46,16 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Loca
         flecked = np.zeros(photo.shape, np.float32)
         flecked[window] = relit.flecked
     gain = Gain(field, relit.black_offset, photo.image, flecked)
-    return Relighting(Reason.RESTORED, (gain,), _ratio(relit.gain), confidence=_confidence(detection, relit.evidence))
+    return Relighting(
+        Reason.SHADOW_REMOVED, (gain,), _ratio(relit.gain), confidence=_confidence(detection, relit.evidence)
+    )
 
 
 def _relight(
     photo: WorkingCopy, detection: Detection, matte: Array, settings: LocalRatio
 ) -> tuple[tuple[slice, slice], Relit | None]:
     """The part of the working copy that changes, and how."""
-    prediction = detection.prediction
+    prediction = detection.prediction if detection.vouched is None else None
     if prediction and prediction.is_page > 0.5:
         return np.s_[:, :], pages.relight(photo.image, prediction.log_gain, detection.probability)
     if not matte.any():
@@ -96,5 +98,6 @@ def _confidence(detection: Detection, evidence: float) -> float:
 
 def _confidence_in_leaving(detection: Detection) -> float:
     """Leaving a photo alone is right as far as it has no shadow, and never as bad as making it worse."""
-    has_shadow = detection.prediction.has_shadow if detection.prediction else float(detection.mask.any())
+    prediction = detection.prediction if detection.vouched is None else None
+    has_shadow = prediction.has_shadow if prediction else float(detection.mask.any())
     return 1 - (1 - _SHADOW_LEFT) * has_shadow
