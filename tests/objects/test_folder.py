@@ -121,13 +121,33 @@ def test_any_key_is_written_inside_the_root_or_refused(tmp_path_factory, parts):
     except RefusedError:
         assert set(problems(store)) == {"out"}
     else:
-        assert set(problems(store)) == {"out", key}
+        assert set(problems(store)) == {"out", store.locate(key).removeprefix(f"{store.url}/")}
     assert [path.name for path in around.iterdir()] == ["root"]
 
 
 def test_a_name_as_long_as_the_disk_allows_can_be_written(store):
     store.write("n" * 251 + ".jpg", b"x")
     assert list(problems(store)) == ["n" * 251 + ".jpg"]
+
+
+def test_longer_names_are_cut_to_fit_and_found_again(store, root):
+    names = [f"{'é' * 200}/{'写' * 83}{number}.jpg.png" for number in (10, 11)]
+    versions = {name: store.write(name, name.encode(), expect=MISSING) for name in names}
+    assert store.versions(names) == versions
+    assert [store.read(name)[0].decode() for name in names] == names
+    assert {str(path) for path in root.glob("é*/写*.png")} == set(map(store.locate, names))
+
+
+def test_a_locked_folder_is_listed_as_such(store, root, monkeypatch):
+    def locked(path, scandir=os.scandir):
+        if "sub" in Path(path).parts:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return scandir(path)
+
+    (root / "sub").mkdir()
+    (root / "loop").symlink_to("loop")
+    monkeypatch.setattr(os, "scandir", locked)  # root may read any folder
+    assert {entry.key: entry.locked for entry in next(store.pages()).entries} == {"loop": False, "sub": True}
 
 
 def test_a_file_or_folder_in_the_way_is_refused(store):

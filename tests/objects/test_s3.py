@@ -158,6 +158,35 @@ def test_wrong_credentials_are_blamed_on_no_photo(bucket, monkeypatch):
             use()
 
 
+def test_a_rotated_credentials_file_is_read_again(bucket, s3_server, tmp_path, monkeypatch):
+    def rotate(secret):
+        (tmp_path / "new").write_text(f"[default]\naws_access_key_id=unshade\naws_secret_access_key={secret}\n")
+        (tmp_path / "new").replace(tmp_path / "credentials")
+
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    rotate("expired")
+    store = open_store(bucket)
+    with pytest.raises(UnreachableError, match="credentials are refused"):
+        store.write("a.jpg", b"x")
+    rotate(s3_server.password)
+    store.write("a.jpg", b"x")
+
+
+@pytest.mark.parametrize(("variable", "profile", "attempts"), [(None, None, 3), ("1", "2", 1), (None, "2", 2)])
+def test_the_number_of_attempts_is_the_users(store, quirks, tmp_path, monkeypatch, variable, profile, attempts):
+    seen = []
+    quirks.append(lambda request: seen.append(request) or (500, "InternalError"))
+    (tmp_path / "config").write_text(f"[default]\nmax_attempts={profile}\n" if profile else "")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    if variable:
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", variable)
+    with pytest.raises(UnreachableError):
+        store.read("a.jpg")
+    assert len(seen) == attempts
+
+
 @pytest.mark.parametrize("key", ["a\\b.jpg", "caf\udce9.jpg"])
 def test_a_name_that_a_server_would_change_is_refused(store, key):
     with pytest.raises(RefusedError, match="cannot be an S3 key"):

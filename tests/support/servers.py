@@ -8,6 +8,7 @@ import pytest
 
 from deploy.programs import require
 from deploy.servers import S3, Postgres, Redis
+from tests.support.odd_s3 import odd_server
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +66,15 @@ def bucket(s3_server, monkeypatch):
     for name, value in s3_server.environment().items():
         monkeypatch.setenv(name, value)
     return s3_server.new_bucket()
+
+
+@pytest.fixture
+def quirks(bucket, s3_server, monkeypatch):
+    """A list for the quirks of `odd_s3`, which the bucket's server then has."""
+    chosen = []
+    with odd_server(s3_server, chosen) as url:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)
+        yield chosen
 
 
 @pytest.fixture

@@ -23,6 +23,10 @@ class UnreachableError(StoreError):
     """The whole store is out of reach for now. No file is to blame."""
 
 
+class UnmountedError(UnreachableError):
+    """The folder is not on this machine any more. Its files are not gone, and nothing may be written in its place."""
+
+
 class DiskFullError(StoreError):
     """There is no room left to write."""
 

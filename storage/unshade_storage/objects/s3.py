@@ -8,30 +8,34 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
-from unshade_storage.objects.errors import ChangedError, MissingError, RefusedError, UnreachableError
+from unshade_storage.objects.errors import ChangedError, MissingError, RefusedError, StoreError, UnreachableError
 from unshade_storage.objects.s3_client import client, explained
+from unshade_storage.objects.s3_probe import heeds_conditions
 from unshade_storage.objects.s3_reading import Download, Ranges
-from unshade_storage.objects.s3_writing import Upload, abort_idle
+from unshade_storage.objects.s3_traits import Traits, date_of, read_tags
+from unshade_storage.objects.s3_writing import Guard, Upload, abort_idle, can_evict
 from unshade_storage.objects.staging import STAGING_PREFIX
-from unshade_storage.objects.store import ANY, MISSING, Entry, ListingPage, Readable, Store, check_key
+from unshade_storage.objects.store import ANY, MISSING, Entry, ListingPage, Origin, Readable, Store, check_key
 
 _FEW_KEYS = 4
 _DAY = 24 * 3600
 
 
 class S3Store(Store):
-    def __init__(self, bucket: str, prefix: str) -> None:
+    def __init__(self, bucket: str, prefix: str, survey: str | None = None) -> None:
         if not re.fullmatch(r"[\w.-]+", bucket, re.ASCII):
             raise RefusedError("an S3 address must read s3://bucket/prefix; credentials go in the AWS_* variables")
         if prefix:
             _check_key(prefix)
         self._bucket, self._prefix = bucket, prefix and prefix + "/"
         self.url = f"s3://{bucket}/{prefix}".rstrip("/")
-        self._s3 = client()
-        self._bucket_seen = False
+        self.guard = Guard(survey) if survey else None
+        """None until `check_writable` has tried the server."""
+        self._bucket_seen, self._has_tags = False, True
 
     def locate(self, key: str) -> str:
         return f"{self.url}/{key}"
@@ -53,16 +57,29 @@ class S3Store(Store):
     def check(self) -> None:
         self._check_bucket()
         with explained("list", self.url):
-            listing = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+            listing = client().list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
         if self._prefix and not listing.get("Contents"):
             raise MissingError(f"there is nothing under {self.url}")
 
-    def check_writable(self) -> None:
+    def check_writable(self, source: Store | None = None) -> None:
         self._check_bucket()
         probe = STAGING_PREFIX + secrets.token_hex(8)
-        self.write(probe, b"probe", expect=MISSING)
-        with suppress(RefusedError):  # writing outputs needs no right to delete
-            self.delete(probe)
+        try:
+            if self.guard:
+                self._write_probe(probe, self.guard, MISSING)
+            else:
+                self.guard = self._best_guard(probe)
+        finally:
+            with suppress(StoreError):  # writing outputs needs no right to delete
+                self.delete(probe)
+        if isinstance(source, S3Store):
+            source._check_tags()
+
+    def survey(self) -> str:
+        return self.guard or ""
+
+    def check_mounted(self, survey: str | None) -> None:
+        """A bucket leaves no mount point behind."""
 
     def pages(
         self, token: str | None = None, *, leave_out: Collection[str] = (), size: int = 1000
@@ -80,6 +97,9 @@ class S3Store(Store):
             return Entry(key, head["ContentLength"], _version(head))
         return None
 
+    def date(self, key: str) -> int:
+        return date_of(self._head(key))
+
     def versions(self, keys: Sequence[str]) -> dict[str, str]:
         found = self._versions_by_listing(set(keys)) if len(keys) > _FEW_KEYS else {}
         with ThreadPoolExecutor(16) as pool:
@@ -91,20 +111,31 @@ class S3Store(Store):
 
     def seekable(self, key: str) -> BinaryIO:
         head = self._head(key)
-        get = partial(self._s3.get_object, **self._at(key), IfMatch=head["ETag"])
+        get = partial(client().get_object, **self._at(key), IfMatch=head["ETag"])
         return io.BufferedReader(Ranges(get, self.locate(key), head["ContentLength"]), 256 << 10)
 
     @contextmanager
     def open(self, key: str, version: str | None = None) -> Iterator[tuple[Readable, Entry]]:
-        with closing(Download(partial(self._s3.get_object, **self._at(key)), self.locate(key))) as download:
+        with closing(Download(partial(client().get_object, **self._at(key)), self.locate(key))) as download:
             entry = Entry(key, download.answer["ContentLength"], _version(download.answer))
-            if version not in (None, entry.version):
-                raise self._changed(key)
+            self._check_version(entry, version)
             yield download, entry
 
-    def put(self, key: str, stream: Readable, size: int, content_type: str | None, expect: str) -> str:
-        with self._writing(key, expect):
-            return _version(Upload(self._s3, self._at(key), content_type, expect).from_stream(stream, size))
+    def put(
+        self, key: str, stream: Readable, size: int, content_type: str | None, expect: str, origin: Origin | None
+    ) -> str:
+        with self._upload(key, self._traits_for(key, content_type, origin), expect) as upload:
+            return _version(upload.from_stream(stream, size))
+
+    def align(self, key: str, origin: Origin, version: str) -> str:
+        """Only another upload changes an object's metadata, which a date alone is not worth."""
+        if not isinstance(origin.store, S3Store):
+            return version
+        present, wanted = Traits.of(self._head(key), self._tags(key)), self._traits_for(key, None, origin)
+        if present | wanted.dated(None) == present:
+            return version
+        with self.open(key, version) as (stream, entry), self._upload(key, present | wanted, version) as upload:
+            return _version(upload.from_stream(stream, entry.size))
 
     def copy(
         self,
@@ -116,7 +147,7 @@ class S3Store(Store):
         content_type: str | None = None,
         expect: str = ANY,
     ) -> str:
-        if isinstance(source, S3Store):
+        if isinstance(source, S3Store) and self.guard in (None, Guard.CONDITIONS):
             # Streaming works where a server will not copy, and says which of the two files a failure is about.
             with suppress(RefusedError, MissingError, ChangedError):
                 return self._copy_on_server(source, source_key, key, version, content_type, expect)
@@ -124,18 +155,18 @@ class S3Store(Store):
 
     def delete(self, key: str) -> None:
         with explained("delete", self.locate(key)):
-            self._s3.delete_object(**self._at(key))
+            client().delete_object(**self._at(key))
 
     def clear(self, prefix: str) -> None:
         for objects, _ in self._listing(self._at(prefix)["Key"] + "/", None, 1000):
             for item in objects:
                 with explained("delete", self.locate(prefix)):
-                    self._s3.delete_object(Bucket=self._bucket, Key=item["Key"])
+                    client().delete_object(Bucket=self._bucket, Key=item["Key"])
 
     def sweep(self, older_than: float) -> int:
         """Abort unfinished uploads. They carry no owner's mark, so each may idle for a day at least."""
         with suppress(RefusedError, MissingError), explained("sweep", self.url):
-            return abort_idle(self._s3, self._bucket, self._prefix, max(older_than, _DAY))
+            return abort_idle(client(), self._bucket, self._prefix, max(older_than, _DAY))
         return 0
 
     def _at(self, key: str) -> dict[str, Any]:
@@ -144,10 +175,52 @@ class S3Store(Store):
 
     def _head(self, key: str) -> Any:
         with suppress(RefusedError), explained("read", self.locate(key)):
-            return self._s3.head_object(**self._at(key))
+            return client().head_object(**self._at(key))
         # A refused HEAD has no body to say whether this file or the credentials are at fault. A GET's refusal has.
-        with closing(Download(partial(self._s3.get_object, **self._at(key)), self.locate(key))) as download:
+        with closing(Download(partial(client().get_object, **self._at(key)), self.locate(key))) as download:
             return download.answer
+
+    def _tags(self, key: str) -> dict[str, str]:
+        tags = read_tags(self._at(key), self.locate(key)) if self._has_tags else None
+        self._has_tags = tags is not None
+        return tags or {}
+
+    def _check_tags(self) -> None:
+        """Raise if a file may be read but its tags may not, so that a job stops before every photo has failed."""
+        readable: dict[str, str] = {}
+        with suppress(RefusedError):
+            readable = self.versions([entry.key for entry in next(self.pages(size=_FEW_KEYS)).entries])
+        for key in islice(readable, 1):
+            with suppress(MissingError):
+                self._tags(key)
+
+    def _traits_for(self, key: str, content_type: str | None, origin: Origin | None) -> Traits:
+        typed = Traits({"ContentType": content_type} if content_type else {})
+        if origin is None or not isinstance(origin.store, S3Store):
+            return typed.dated(origin.date() if origin else None)
+        head = origin.store._head(origin.key)
+        traits = Traits.of(head, origin.store._tags(origin.key))
+        if not origin.verbatim:
+            traits = traits.for_other_bytes()
+        if origin.derived or PurePosixPath(key).name != PurePosixPath(origin.key).name:
+            traits = traits.for_another_name()
+        if origin.store._bucket != self._bucket:
+            traits = traits.for_another_bucket()
+        return (typed | traits).dated(None if origin.derived else date_of(head))
+
+    def _best_guard(self, probe: str) -> Guard:
+        if heeds_conditions(partial(self._write_probe, probe, Guard.CONDITIONS)):
+            return Guard.CONDITIONS
+        version = self._write_probe(probe, Guard.LAST_LOOK, ANY)
+        with suppress(RefusedError, MissingError), explained("write to", self.url):
+            if can_evict(client(), self._at(probe)):
+                self._write_probe(probe, Guard.EVICTION, version)
+                return Guard.EVICTION
+        return Guard.LAST_LOOK
+
+    def _write_probe(self, key: str, guard: Guard, expect: str) -> str:
+        with self._upload(key, Traits(), expect, guard) as upload:
+            return _version(upload.from_stream(io.BytesIO(b"probe"), len(b"probe")))
 
     def _stat_if_allowed(self, key: str) -> Entry | None:
         with suppress(RefusedError):
@@ -170,7 +243,7 @@ class S3Store(Store):
         try:
             # A policy may forbid this question and still allow the work, whose own error says more.
             with suppress(RefusedError), explained("reach", f"s3://{self._bucket}"):
-                self._s3.head_bucket(Bucket=self._bucket)
+                client().head_bucket(Bucket=self._bucket)
         except MissingError:
             raise MissingError(f"the bucket {self._bucket} does not exist") from None
         self._bucket_seen = True
@@ -182,7 +255,7 @@ class S3Store(Store):
         while True:
             resume: dict[str, Any] = {"ContinuationToken": unquote(token)} if token else start
             with explained("list", self.url):
-                answer = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=prefix, MaxKeys=size, **resume)
+                answer = client().list_objects_v2(Bucket=self._bucket, Prefix=prefix, MaxKeys=size, **resume)
             token = quote(answer["NextContinuationToken"]) if answer.get("IsTruncated") else None
             yield answer.get("Contents", []), token
             if token is None:
@@ -197,28 +270,27 @@ class S3Store(Store):
         return Entry(key, item["Size"], _version(item))
 
     @contextmanager
-    def _writing(self, key: str, expect: str) -> Iterator[None]:
+    def _upload(self, key: str, traits: Traits, expect: str, guard: Guard | None = None) -> Iterator[Upload]:
         if not self._bucket_seen:  # some servers would create a misspelt bucket
             try:
                 self._check_bucket()
             except MissingError as error:
                 raise UnreachableError(str(error)) from None
+        guard, look = guard or self.guard or Guard.CONDITIONS, partial(self._require, key, expect)
         try:
             with explained("write", self.locate(key)):
-                yield
+                yield Upload(client(), self._at(key), traits.terms(), expect, guard, look)
         except MissingError:
-            self._require(key, expect)  # AWS answers 404 when the version to replace has been deleted
+            look()  # AWS answers 404 when the version to replace has been deleted
             raise
 
     def _copy_on_server(
         self, source: "S3Store", source_key: str, key: str, version: str | None, content_type: str | None, expect: str
     ) -> str:
         head = source._head(source_key)
-        if version not in (None, _version(head)):
-            raise source._changed(source_key)
-        with self._writing(key, expect):
-            self._require(key, expect)  # not every server heeds a condition on a copy's destination
-            upload = Upload(self._s3, self._at(key), content_type, expect)
+        source._check_version(Entry(source_key, head["ContentLength"], _version(head)), version)
+        traits = self._traits_for(key, content_type, Origin(source, source_key, verbatim=True))
+        with self._upload(key, traits, expect) as upload:
             return _version(upload.from_object(source._at(source_key), head))
 
 

@@ -3,11 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import boto3
+import botocore.session
 import urllib3.exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
@@ -20,20 +22,21 @@ from unshade_storage.objects.errors import (
     StoreError,
     UnreachableError,
 )
+from unshade_storage.objects.walk import version_of
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-_CONFIG = Config(
-    connect_timeout=5,
-    read_timeout=30,
-    max_pool_connections=32,
-    tcp_keepalive=True,
-    retries={"mode": "standard", "total_max_attempts": 3},
-    # The default checksums are unknown to some stores. Content-MD5, which all know, guards each upload instead.
-    request_checksum_calculation="when_required",
-    response_checksum_validation="when_required",
-)
+_CONFIG = Config(connect_timeout=5, read_timeout=30, max_pool_connections=32, tcp_keepalive=True)
+_DEFAULTS = {
+    "retry_mode": "standard",
+    "max_attempts": 3,
+    # boto3's default checksums are unknown to some stores. Content-MD5, which all know, guards each upload instead.
+    "request_checksum_calculation": "when_required",
+    "response_checksum_validation": "when_required",
+}
+"""Each yields to its AWS_* variable, and to the profile."""
+_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
 
 _BAD_CREDENTIALS = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "SignatureDoesNotMatch"}
 _PASSING = {
@@ -51,15 +54,30 @@ _FULL = {"InsufficientStorage", "QuotaExceeded", "XMinioStorageFull"}
 _CREDENTIALS_FIX = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 
 
+class DeniedError(RefusedError):
+    """The server could do this, but the credentials lack the right."""
+
+
 def client() -> "S3Client":
-    """This process's client for the current `AWS_*` settings. One is slow to make, and must not cross a fork."""
-    return _client(os.getpid(), tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+    """This process's client for the settings and credentials as they are now. One is slow to make."""
+    variables = tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
+    return _client(os.getpid(), variables, *(_stamp(os.environ.get(name, path)) for name, path in _FILES.items()))
+
+
+def _stamp(path: str) -> str | None:
+    with suppress(OSError, RuntimeError):
+        return version_of(Path(os.path.expandvars(path)).expanduser().stat())
+    return None
 
 
 @lru_cache(maxsize=1)
 def _client(*_cache_key: object) -> "S3Client":
     try:
-        return boto3.Session().client("s3", config=_CONFIG)
+        session = botocore.session.Session()
+        for name, value in _DEFAULTS.items():
+            if f"AWS_{name.upper()}" not in os.environ and name not in session.get_scoped_config():
+                session.set_config_variable(name, value)
+        return boto3.Session(botocore_session=session).client("s3", config=_CONFIG)
     except (BotoCoreError, ValueError) as error:
         raise UnreachableError(f"the AWS settings are wrong: {_without_logins(error)}") from None
 
@@ -92,7 +110,9 @@ def _from_answer(error: ClientError, verb: str, address: str) -> StoreError:
         return ChangedError(f"{address} was changed meanwhile")
     if code in _PASSING or status in (408, 429) or (status >= 500 and code != "NotImplemented"):
         return UnreachableError(failure)
-    return MissingError(f"{address} does not exist") if status == 404 else RefusedError(failure)
+    if status == 404:
+        return MissingError(f"{address} does not exist")
+    return DeniedError(failure) if status == 403 else RefusedError(failure)
 
 
 def _without_logins(error: Exception) -> str:

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -23,21 +24,38 @@ _MOST_PARTS = 10_000
 _Terms = dict[str, Any]
 
 
+class Guard(StrEnum):
+    """What keeps a late writer from replacing a newer file. A job uses the first that its server can do."""
+
+    CONDITIONS = "conditions"
+    """The server heeds If-Match and If-None-Match."""
+    EVICTION = "eviction"
+    """As `staging` does in a folder, with unfinished uploads for the staged files."""
+    LAST_LOOK = "last look"
+    """The version is checked just before the write."""
+
+
 class Upload:
     """A write to the bucket and key in `target`. Both ways of making it return an answer with the new ETag."""
 
-    def __init__(self, s3: "S3Client", target: _Terms, content_type: str | None, expect: str) -> None:
-        self._s3, self._target = s3, target
-        self._type: _Terms = {"ContentType": content_type} if content_type else {}
-        self._condition = _only_if(expect)
+    def __init__(
+        self, s3: "S3Client", target: _Terms, traits: _Terms, expect: str, guard: Guard, look: Callable[[], None]
+    ) -> None:
+        """`look` raises unless the object is as `expect` says."""
+        self._s3, self._target, self._traits, self._look = s3, target, traits, look
+        self._condition = _only_if(expect) if guard is Guard.CONDITIONS else {}
+        self._evicts = guard is Guard.EVICTION and expect != ANY
 
     def from_stream(self, stream: Readable, size: int) -> Any:
         def send(part: _Terms, start: int, end: int) -> str:
             return self._s3.upload_part(**part, **_checksummed(stream.read(end - start)))["ETag"]
 
-        if size > PART:
+        if size > PART or (size and self._evicts):
             return self._in_parts(size, PART, send)
-        return self._s3.put_object(**self._target, **_checksummed(stream.read()), **self._type, **self._condition)
+        body = _checksummed(stream.read())
+        if not self._condition:
+            self._look()
+        return self._s3.put_object(**self._target, **body, **self._traits, **self._condition)
 
     def from_object(self, source: _Terms, head: Any) -> Any:
         """Have the server copy the version of `source` that `head` describes."""
@@ -49,22 +67,26 @@ class Upload:
             return self._s3.upload_part_copy(**part, **origin, **span)["CopyPartResult"]["ETag"]
 
         # Not every server lets a plain copy take a new content type.
-        if size > COPY_PART or (size and not self._type.items() <= head.items()):
+        if size > COPY_PART or (size and self._traits.get("ContentType") not in (None, head.get("ContentType"))):
             return self._in_parts(size, COPY_PART, send)
-        terms = self._type | self._condition
+        self._look()  # nor does every one heed a condition on a copy's destination
+        terms = self._traits | self._condition
         return self._s3.copy_object(**self._target, **origin, **terms, MetadataDirective="REPLACE")["CopyObjectResult"]
 
     def _in_parts(self, size: int, step: int, send: Callable[[_Terms, int, int], str]) -> Any:
         """`send` delivers one range of bytes and returns its ETag."""
         step = max(step, -(-size // _MOST_PARTS))
         upload: _Terms = self._target | {
-            "UploadId": self._s3.create_multipart_upload(**self._target, **self._type)["UploadId"]
+            "UploadId": self._s3.create_multipart_upload(**self._target, **self._traits)["UploadId"]
         }
         try:
             parts: list[Any] = [
                 {"PartNumber": number, "ETag": send(upload | {"PartNumber": number}, start, min(start + step, size))}
                 for number, start in enumerate(range(0, size, step), 1)
             ]
+            if self._evicts:
+                evict_rivals(self._s3, self._target, upload["UploadId"])
+            self._look()
             return self._s3.complete_multipart_upload(**upload, **self._condition, MultipartUpload={"Parts": parts})
         except BaseException:
             with suppress(BotoCoreError, ClientError):
@@ -72,17 +94,41 @@ class Upload:
             raise
 
 
+def evict_rivals(s3: "S3Client", target: _Terms, own: str | None) -> int:
+    """Abort the uploads to `target` but for the one whose id is `own`, and count them."""
+    uploads = _unfinished(s3, target["Bucket"], target["Key"])
+    rivals = [upload for upload in uploads if upload["Key"] == target["Key"] and upload["UploadId"] != own]
+    for rival in rivals:
+        with suppress(s3.exceptions.NoSuchUpload):
+            s3.abort_multipart_upload(**rival)
+    return len(rivals)
+
+
+def can_evict(s3: "S3Client", target: _Terms) -> bool:
+    """Whether an upload is listed as soon as it starts, and gone once it is aborted."""
+    upload: _Terms = target | {"UploadId": s3.create_multipart_upload(**target)["UploadId"]}
+    try:
+        return [evict_rivals(s3, target, None) for _ in range(2)] == [1, 0]
+    finally:
+        with suppress(ClientError):
+            s3.abort_multipart_upload(**upload)
+
+
 def abort_idle(s3: "S3Client", bucket: str, prefix: str, seconds: float) -> int:
     """Abort the uploads under `prefix` that have had no new part for `seconds`, and count them."""
     aborted = 0
+    for upload in _unfinished(s3, bucket, prefix):
+        times = [part["LastModified"].timestamp() for part in s3.list_parts(**upload).get("Parts", ())]
+        if times and time.time() - max(times) > seconds:
+            s3.abort_multipart_upload(**upload)
+            aborted += 1
+    return aborted
+
+
+def _unfinished(s3: "S3Client", bucket: str, prefix: str) -> Iterator[_Terms]:
     for page in s3.get_paginator("list_multipart_uploads").paginate(Bucket=bucket, Prefix=prefix):
         for found in page.get("Uploads", ()):
-            upload: _Terms = {"Bucket": bucket, "Key": found["Key"], "UploadId": found["UploadId"]}
-            times = [part["LastModified"].timestamp() for part in s3.list_parts(**upload).get("Parts", ())]
-            if times and time.time() - max(times) > seconds:
-                s3.abort_multipart_upload(**upload)
-                aborted += 1
-    return aborted
+            yield {"Bucket": bucket, "Key": found["Key"], "UploadId": found["UploadId"]}
 
 
 def _checksummed(data: bytes) -> _Terms:

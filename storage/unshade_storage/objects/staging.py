@@ -23,9 +23,8 @@ def staged(target: Path) -> Iterator[Path]:
     """A new name in the staging folder of `target`. Whatever is left under it is removed afterwards."""
     name = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
     path = target.with_name(STAGING_PREFIX + name) / secrets.token_hex(8)
-    target.parent.mkdir(parents=True, exist_ok=True)
     with suppress(FileExistsError):
-        path.parent.mkdir()
+        path.parent.mkdir(target.parent.stat().st_mode & 0o777)
     if path.parent.is_symlink():
         raise NotADirectoryError(errno.ENOTDIR, "its staging folder is a link")
     try:

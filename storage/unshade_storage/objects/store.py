@@ -24,6 +24,8 @@ class Entry(NamedTuple):
     size: int
     version: str
     problem: str | None = None
+    locked: bool = False
+    """The problem is a lack of permission, so it may be a folder full of photos."""
 
 
 class ListingPage(NamedTuple):
@@ -31,6 +33,20 @@ class ListingPage(NamedTuple):
 
     entries: list[Entry]
     token: str | None
+
+
+class Origin(NamedTuple):
+    """The file that a new one is made from. The new one is no more open, and takes its date, metadata and tags."""
+
+    store: "Store"
+    key: str
+    derived: bool = False
+    """The new file only shows something of it, as a mask does, and has a date of its own."""
+    verbatim: bool = False
+    """The new file has the very same bytes."""
+
+    def date(self) -> int | None:
+        return None if self.derived else self.store.date(self.key)
 
 
 class Readable(Protocol):
@@ -41,6 +57,11 @@ def check_key(key: str) -> None:
     """Refuse all but plain relative paths, since some servers resolve the others to another file."""
     if "\0" in key or not {"", ".", ".."}.isdisjoint(key.split("/")):
         raise RefusedError(f"{key!r} is not a plain relative path: it may not start with / or hold .., . or //")
+
+
+def coarse(version: str) -> str:
+    """The part of a version that outlasts a chmod or a `cp -a`. Older ledgers hold no more than that."""
+    return version.partition("+")[0]
 
 
 class Store(ABC):
@@ -66,8 +87,16 @@ class Store(ABC):
         """Raise unless the root exists and can be listed."""
 
     @abstractmethod
-    def check_writable(self) -> None:
-        """Raise unless files can be written. Creates a missing folder, but never a bucket."""
+    def check_writable(self, source: "Store | None" = None) -> None:
+        """Raise unless files made from `source` can be written. Creates a missing folder, but never a bucket."""
+
+    @abstractmethod
+    def survey(self) -> str:
+        """What the checks found, as text for `open_store`: the disks that hold a folder, how a server guards writes."""
+
+    @abstractmethod
+    def check_mounted(self, survey: str | None) -> None:
+        """Raise `UnmountedError` if the disk that an earlier job's `survey` found has left an empty mount point."""
 
     @abstractmethod
     def pages(
@@ -78,6 +107,10 @@ class Store(ABC):
     @abstractmethod
     def stat(self, key: str) -> Entry | None:
         """The file's size and version, or None if it is missing."""
+
+    @abstractmethod
+    def date(self, key: str) -> int:
+        """When the file was last modified, in nanoseconds since 1970."""
 
     @abstractmethod
     def versions(self, keys: Sequence[str]) -> dict[str, str]:
@@ -96,8 +129,14 @@ class Store(ABC):
         """Stream a file. Raises `ChangedError` if it is not `version`, or changes while it is read."""
 
     @abstractmethod
-    def put(self, key: str, stream: Readable, size: int, content_type: str | None, expect: str) -> str:
+    def put(
+        self, key: str, stream: Readable, size: int, content_type: str | None, expect: str, origin: Origin | None
+    ) -> str:
         """Write `size` bytes from a stream, on the terms of `write`."""
+
+    @abstractmethod
+    def align(self, key: str, origin: Origin, version: str) -> str:
+        """Give `version` of a file what a write would take from `origin`, and return its version after that."""
 
     @abstractmethod
     def delete(self, key: str) -> None:
@@ -126,13 +165,16 @@ class Store(ABC):
                 sha256.update(chunk)
         return sha256.hexdigest(), entry.version
 
-    def write(self, key: str, data: bytes, *, content_type: str | None = None, expect: str = ANY) -> str:
+    def write(
+        self, key: str, data: bytes, *, content_type: str | None = None, expect: str = ANY, origin: Origin | None = None
+    ) -> str:
         """Write a file whole or not at all, and return its version.
 
         `expect` is `ANY`, `MISSING` or the version to replace. Of writers that expect the same, one at most succeeds.
         The others get `ChangedError`, or `UnreachableError` while the race is undecided.
+        In a folder, a file without an `origin` is for its owner alone.
         """
-        return self.put(key, io.BytesIO(data), len(data), content_type, expect)
+        return self.put(key, io.BytesIO(data), len(data), content_type, expect, origin)
 
     def copy(
         self,
@@ -146,7 +188,7 @@ class Store(ABC):
     ) -> str:
         """Write `version` of a file from `source`, in constant memory, on the terms of `write`."""
         with source.open(source_key, version) as (stream, entry):
-            return self.put(key, stream, entry.size, content_type, expect)
+            return self.put(key, stream, entry.size, content_type, expect, Origin(source, source_key, verbatim=True))
 
     def _require(self, key: str, expect: str) -> None:
         if expect == ANY:
@@ -154,6 +196,10 @@ class Store(ABC):
         entry = self.stat(key)
         if (entry.version if entry else MISSING) != expect:
             raise self._changed(key)
+
+    def _check_version(self, entry: Entry, version: str | None) -> None:
+        if version not in (None, entry.version, coarse(entry.version)):
+            raise self._changed(entry.key)
 
     def _changed(self, key: str) -> ChangedError:
         return ChangedError(f"{self.locate(key)} was changed meanwhile")

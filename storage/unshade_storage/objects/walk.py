@@ -18,8 +18,8 @@ NOT_A_FILE = "is not a regular file"
 
 
 def version_of(status: os.stat_result) -> str:
-    """Size and time of change. The inode is left out, as it differs between mounts of one share."""
-    return f"{status.st_size}-{status.st_mtime_ns}"
+    """No editor can keep the last part as it was. The inode is left out, as it differs between mounts of one share."""
+    return f"{status.st_size}-{status.st_mtime_ns}+{status.st_ctime_ns}"
 
 
 class Walk:
@@ -66,7 +66,7 @@ class Walk:
         except OSError as error:
             if not is_about_one_file(error):
                 raise
-            yield Entry(key, 0, "", f"cannot be read: {error.strerror}")
+            yield Entry(key, 0, "", f"cannot be read: {error.strerror}", locked=isinstance(error, PermissionError))
 
 
 def plain_file(path: str) -> os.stat_result | None:
