@@ -1,8 +1,6 @@
 """Opens the database, keeps its schema current and hands out transactions."""
 
 import shutil
-import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
 
+from unshade_storage.ledger import sqlite_file
 from unshade_storage.ledger.errors import LedgerError, LedgerFullError, LedgerUnreachableError
 
 REVISION = "0001"
@@ -25,7 +24,7 @@ class Ledger:
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
         self.is_sqlite = self._url.drivername == "sqlite"
-        self.engine = _sqlite(self._url) if self.is_sqlite else _postgresql(self._url)
+        self.engine = sqlite_file.engine_for(self._url) if self.is_sqlite else _postgresql(self._url)
         self._migrated = False
 
     def __str__(self) -> str:
@@ -34,7 +33,7 @@ class Ledger:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view, which blocks no writer."""
+        """One consistent view, which blocks no writer, but for SQLite on a network folder."""
         self.migrate()
         with self._connection() as db:
             if self.is_sqlite:
@@ -126,30 +125,6 @@ def _parse(url: str) -> URL:
     if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
         return parsed.set(drivername="sqlite")
     raise LedgerError(wanted)
-
-
-def _sqlite(url: URL) -> Engine:
-    try:
-        Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise LedgerUnreachableError(f"cannot make the ledger {url.database}: {error.strerror}") from error
-    engine = create_engine(url, connect_args={"timeout": 60, "isolation_level": None})
-    event.listen(engine, "connect", _set_up_sqlite)
-    return engine
-
-
-def _set_up_sqlite(connection: sqlite3.Connection, record: object) -> None:
-    # Switching to WAL does not wait for a process that is doing the same.
-    for _ in range(100):
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorname != "SQLITE_BUSY":
-                raise
-            time.sleep(0.05)
-    # A power cut may lose the last commits. Their outputs are then adopted by the next run.
-    connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def _postgresql(url: URL) -> Engine:
