@@ -28,6 +28,7 @@ SERVERS = (
 )
 TEST_TOOLS = (
     Need("docker-compose", "docker-compose", "docker-compose"),
+    Need("openssl", "openssl", "openssl"),
     Need("chromium", None, "chromium"),
     Need("exiftool", None, "libimage-exiftool-perl"),
 )

@@ -13,7 +13,7 @@ from sqlalchemy import text
 
 from unshade_orchestrator.errors import OutageError
 from unshade_storage.ledger import Ledger, LedgerError, workers
-from unshade_storage.objects import FolderStore, RefusedError, open_source, open_store
+from unshade_storage.objects import FolderStore, RefusedError, Store, open_source, open_store
 from unshade_worker import broker, settings
 
 _S3_FIX = "check AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and that the server runs"
@@ -53,7 +53,7 @@ def of_everything(source: str | None, dest: str | None) -> Iterator[Check]:
     if source is not None:
         yield Check("source", partial(_readable, source), _fix_for(source))
     if dest is not None:
-        yield Check("dest", partial(_writable, dest), _fix_for(dest))
+        yield Check("dest", partial(_writable, dest, source), _fix_for(dest))
 
 
 def of_this_worker() -> Iterator[Check]:
@@ -146,15 +146,29 @@ def _readable(url: str) -> Finding:
         return Finding("ok", f"can read {store.locate(key)}")
 
 
-def _writable(url: str) -> Finding:
+def _writable(url: str, source: str | None = None) -> Finding:
     store = open_store(url)
-    if isinstance(store, FolderStore):  # a check should create no folder
-        nearest = next(path for path in (Path(store.url), *Path(store.url).parents) if os.path.lexists(path))
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise RefusedError(f"cannot write to {store.url}: {nearest} is not a writable folder")
-    else:
-        store.check_writable()
+    if not isinstance(store, FolderStore):
+        store.check_writable(open_source(source)[0] if source else None)
+        return _guard(store)
+    # A check should create no folder.
+    nearest = next(path for path in (Path(store.url), *Path(store.url).parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise RefusedError(f"cannot write to {store.url}: {nearest} is not a writable folder")
     return Finding("ok", f"can write to {store.url}")
+
+
+def _guard(bucket: Store) -> Finding:
+    from unshade_storage.objects.s3_writing import Guard
+
+    found = f"can write to {bucket.url}"
+    if bucket.survey() == Guard.CONDITIONS:
+        return Finding("ok", f"{found}, which heeds conditional writes")
+    found += ", which has no conditional writes"
+    if bucket.survey() == Guard.EVICTION:
+        return Finding("ok", f"{found}; multipart uploads guard its files instead")
+    fix = "allow s3:ListBucketMultipartUploads and s3:AbortMultipartUpload, or use `unshade run` and no cluster"
+    return Finding("warn", f"{found}, so a worker that freezes in mid-write could replace a newer file", fix)
 
 
 def _host(url: str) -> str:

@@ -6,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from deploy.service import HOST
+from tests.support.odd_s3 import answers, ignores_conditions, refuses_conditions
 from unshade_orchestrator.cli import main
 from unshade_storage.ledger import Ledger, workers
+from unshade_storage.objects import open_store
 
 
 def doctor(*words, **env):
@@ -59,6 +61,21 @@ def test_missing_workers_and_unserved_queues_are_named(cluster_env, database_url
     ledger.close()
     assert "`unshade worker --queues matte,relight`" in doctor()[1]["workers"]
     assert doctor("--worker")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("server", "finding"),
+    [
+        ([], "ok .* heeds conditional writes"),
+        ([ignores_conditions], "ok .* no conditional writes; multipart uploads guard .*"),
+        ([refuses_conditions, answers("uploads&", 403, "AccessDenied")], "warn .* fix: allow s3:ListBucketMulti.*"),
+        ([answers("tagging", 403, "AccessDenied")], "FAIL .* allow s3:GetObjectTagging.*"),
+    ],
+)
+def test_what_a_bucket_really_does_is_tried(laptop, bucket, quirks, server, finding):
+    open_store(bucket).write("raw/a.jpg", b"x")
+    quirks += server
+    assert re.fullmatch(finding, doctor(f"{bucket}/raw", f"{bucket}/clean")[1]["dest"])
 
 
 @pytest.mark.parametrize("fault", ["down", "wrong password"])

@@ -18,8 +18,13 @@ if TYPE_CHECKING:
 WORKER_ID = "UNSHADE_WORKER_ID"
 """The variable in which a launcher tells Celery's processes whose they are."""
 
-app = Celery("unshade", broker=settings.broker_url())
+for _name in ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL"):
+    os.environ.pop(_name, None)  # another program's setting would overrule ours
+
+_address = broker.parse(settings.broker_url())
+app = Celery("unshade", broker=_address.url)
 app.conf.update(
+    broker_use_ssl=_address.tls,
     accept_content=["json"],
     task_serializer="json",
     task_ignore_result=True,
