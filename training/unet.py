@@ -15,6 +15,8 @@ from training import quantise
 from unshade.ops.arrays import Array
 
 WIDTHS = (16, 32, 48, 64)
+HAS_BFLOAT16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+"""Other processors emulate it, many times slower than float32."""
 
 
 class Conv(nn.Module):
@@ -64,15 +66,18 @@ class UNet(nn.Module):
 
 
 class Learner:
-    """Muon (Jordan et al., 2024) for the inner weights and Adam for the rest, slowing to a stop over `steps`."""
+    """Muon (Jordan et al., 2024) for the inner weights and Adam for the rest, slowing to a stop over `steps`.
 
-    def __init__(self, network: UNet, steps: int) -> None:
+    A network that is `trained` already gets a gentle Adam alone, as Muon's long steps would first undo what it knows.
+    """
+
+    def __init__(self, network: UNet, steps: int, trained: bool = False) -> None:
         weights = dict(network.named_parameters())
-        inner = [name for name, each in weights.items() if each.ndim == 2 and name != "head.weight"]
-        optimisers = (
-            torch.optim.Muon([weights.pop(name) for name in inner], lr=0.007, weight_decay=0.02),
-            torch.optim.AdamW(weights.values(), lr=0.002, weight_decay=0),
-        )
+        optimisers: list[torch.optim.Optimizer] = []
+        if not trained:
+            inner = [name for name, each in weights.items() if each.ndim == 2 and name != "head.weight"]
+            optimisers.append(torch.optim.Muon([weights.pop(name) for name in inner], lr=0.007, weight_decay=0.02))
+        optimisers.append(torch.optim.AdamW(weights.values(), lr=0.0008 if trained else 0.002, weight_decay=0))
         self._network = network
         self._schedules = [
             torch.optim.lr_scheduler.LambdaLR(each, lambda step: min(step / 100, 1 - step / steps))

@@ -12,11 +12,15 @@ from torch.nn import functional
 
 from training import unet
 from training.glare.batches import WITH_GLARE, Batches
+from training.glare.false_alarms import false_alarms
 from training.glare.samples import Sources
 from unshade.despecular.glare.fields import HIGHEST_FLOOR, STEEPEST_SLOPE, baseline, network_input
 from unshade.models import locate
 from unshade.ops.arrays import Array
 from unshade.settings.glare import Glare
+
+_CHECKPOINT = 400
+"""Steps between two writes of the model."""
 
 
 class GlareNet(unet.UNet):
@@ -32,18 +36,19 @@ class GlareNet(unet.UNet):
 
 def train(sources: Sources, steps: int, seed: int, output: Path, start: Path | None = None) -> None:
     torch.manual_seed(seed)
-    network, batches = GlareNet(), Batches(np.random.default_rng(seed), sources)
+    misleading = list(false_alarms(start, sources.photos)) if start else []
+    network, batches = GlareNet(), Batches(np.random.default_rng(seed), sources, misleading)
     if start:
         unet.load(network, start)
-    learner, recent = unet.Learner(network, steps), []
+    learner, recent = unet.Learner(network, steps, trained=start is not None), []
     for step in range(1, steps + 1):
         batch = batches.draw()
         found, restored = losses(network, batch)
         learner.step(found.mean() + restored)
         batches.remember_hardest(batch, found.detach().numpy())
         recent.append([found[:WITH_GLARE].mean().item(), found[WITH_GLARE:].mean().item(), restored.item()])
-        if step % 1000 == 0 or step == steps:
-            means = np.mean(recent[-1000:], axis=0).round(4)
+        if step % _CHECKPOINT == 0 or step == steps:
+            means = np.mean(recent[-_CHECKPOINT:], axis=0).round(4)
             print(f"step {step}: missed, false, restored {means}, {time.process_time():.0f} s", flush=True)
             photos = np.concatenate([batches.draw()[..., :3] for _ in range(8)])
             unet.export(network, output, ("photo", "glare"), network_input(photos).transpose(0, 3, 1, 2))
@@ -52,7 +57,7 @@ def train(sources: Sources, steps: int, seed: int, output: Path, start: Path | N
 def losses(network: GlareNet, batch: Array) -> tuple[Tensor, Tensor]:
     """Each sample's error in the mask, and the mean error of the surface restored in the samples with glare."""
     shown = torch.from_numpy(network_input(batch[..., :3]))
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16, enabled=unet.HAS_BFLOAT16):
         logits = network(shown.permute(0, 3, 1, 2))
     logits = logits.float().contiguous()
     planes = torch.from_numpy(batch).permute(0, 3, 1, 2).contiguous()

@@ -1,6 +1,7 @@
 """Mixes rendered glare, real glare and photos without any into batches."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -8,16 +9,17 @@ from numpy.random import Generator
 from training.glare import samples
 from unshade.ops.arrays import Array
 
-RENDERED, ENDOSCOPIC, PLAIN, HARD = 10, 3, 7, 3
+RENDERED, ENDOSCOPIC, PLAIN, HARD, MISLEADING = 8, 3, 6, 2, 3
 WITH_GLARE = RENDERED + ENDOSCOPIC
 """How many samples at the start of a batch may show glare."""
 
 
 class Batches:
-    def __init__(self, rng: Generator, sources: samples.Sources) -> None:
-        self.rng, self.sources = rng, sources
+    def __init__(self, rng: Generator, sources: samples.Sources, misleading: Sequence[Array] = ()) -> None:
+        """`misleading` holds pieces of photos that an earlier network took for glare."""
+        self.rng, self.sources, self.misleading = rng, sources, misleading or sources.photos
         # Rendering a scene costs more than learning from it, so each is shown several times.
-        self.scenes = deque((samples.rendered(rng, sources) for _ in range(300)), maxlen=6000)
+        self.scenes = deque((samples.rendered(rng, sources) for _ in range(RENDERED * 4)), maxlen=6000)
         self.hard = deque([samples.without_glare(rng, sources)], maxlen=1500)
 
     def draw(self) -> Array:
@@ -27,6 +29,7 @@ class Batches:
             *(samples.endoscopic(self.rng, self.sources) for _ in range(ENDOSCOPIC)),
             *(samples.without_glare(self.rng, self.sources) for _ in range(PLAIN)),
             *(self._any(self.hard) for _ in range(HARD)),
+            *(samples.misleading(self.rng, self.misleading) for _ in range(MISLEADING)),
         ]
         return np.stack([self._turned(sample) for sample in chosen])
 

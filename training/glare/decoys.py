@@ -1,4 +1,4 @@
-"""Bright things that are not glare: print, paint, survey markers, lamps, sun flecks, clouds and eyes.
+"""Bright things that are not glare: print, paint, survey markers, lamps, night skies, seeds, sun flecks, clouds, eyes.
 
 Each of DECOYS takes a SIDE×SIDE×3 picture in linear light, and returns it with the thing drawn on.
 """
@@ -81,12 +81,49 @@ def markers(rng: Generator, picture: Array) -> Array:
 def lamps(rng: Generator, picture: Array) -> Array:
     """Lights with their glow, in a scene that is dim beside them."""
     picture, tint = picture * log_uniform(rng, 0.03, 0.6), 0.4 + colour(rng)
-    for _ in range(rng.integers(1, 6)):
+    if rng.random() < 0.4:  # Their own light colours the scene.
+        picture = picture.mean(axis=2, keepdims=True) * colour(rng) * 4
+    count = round(log_uniform(rng, 1, 16))
+    for _ in range(count):
         x, y = frame(rng, rng.uniform(0, SIDE, 2))
-        reach = (x * x + y * y * rng.uniform(1, 2)) / log_uniform(rng, 0.7, 6) ** 2
-        glow = np.exp(-(np.minimum(reach, 5) ** 2)) * log_uniform(rng, 1, 10) + log_uniform(rng, 0.05, 1) / (1 + reach)
+        reach = (x * x + y * y * rng.uniform(1, 2)) / log_uniform(rng, 0.7, 10 / count**0.5) ** 2
+        glow = np.exp(-(np.minimum(reach, 5) ** 2)) * log_uniform(rng, 1, 10) + log_uniform(rng, 0.05, 1) / (
+            count**0.5 + reach
+        )
         picture = picture + glow[..., None] * tint
     return picture
+
+
+def night_sky(rng: Generator, picture: Array) -> Array:
+    """Stars, and the moon in any phase, on a sky from black to the colours of dusk."""
+    sky = colour(rng) * log_uniform(rng, 0.005, 0.6) * np.exp(noise(rng, 120) * 0.2)[..., None]
+    stars = (rng.random((SIDE, SIDE), np.float32) < log_uniform(rng, 1e-4, 1e-2)) * np.exp(noise(rng, 1))
+    sky = sky + blur(stars, rng.uniform(0.4, 1.2))[..., None] * log_uniform(rng, 0.2, 4)
+    if rng.random() < 0.75:
+        radius = log_uniform(rng, 1.5, 25)
+        x, y = frame(rng, rng.uniform(20, SIDE - 20, 2))
+        disc = (radius - np.hypot(x, y)).clip(0, 1) * (np.hypot(x - radius * rng.uniform(0.5, 5), y) - radius).clip(
+            0, 1
+        )
+        face = log_uniform(rng, 0.3, 3) * np.exp(noise(rng, 2 + radius / 2) * rng.uniform(0, 0.3))
+        halo = log_uniform(rng, 0.003, 0.4) / (1 + (x * x + y * y) / (radius * rng.uniform(1, 2)) ** 2)
+        sky = sky + (blur(disc * face, rng.uniform(0.3, 1.5)) + halo)[..., None] * (0.75 + 0.25 * colour(rng))
+    return mix(sky, picture * log_uniform(rng, 0.03, 0.5), noise(rng, 120) > 1)
+
+
+def seeds(rng: Generator, picture: Array) -> Array:
+    """Strewn pale things, such as seeds and daisies. Unlike glints, they lie every way and cast shadows."""
+    cover, size = np.zeros((SIDE, SIDE), np.uint8), log_uniform(rng, 1, 4)
+    length = rng.uniform(1, 2.5)
+    for x, y in rng.integers(SIDE, size=(round(log_uniform(rng, 3, 80)), 2)).tolist():
+        axes = round(size * length * rng.uniform(0.7, 1.2)), round(size * rng.uniform(0.7, 1.2))
+        cv2.ellipse(cover, (x, y), axes, rng.uniform(0, 180), 0, 360, 255, -1, cv2.LINE_AA)
+    share = cover.astype(np.float32) / 255
+    shadows = blur(np.roll(share, rng.integers(-2, 3, 2), (0, 1)), 1) * rng.uniform(0.1, 0.7)
+    if rng.random() < 0.5:
+        picture = colour(rng) * ((picture + 0.02) / cv2.blur(picture + 0.02, (41, 41))) ** rng.uniform(0.1, 0.5)
+    pale = (0.65 + 0.35 * colour(rng)) * rng.uniform(0.5, 1.1) * np.exp(noise(rng, 5) * 0.15)[..., None]
+    return mix(picture * (1 - shadows[..., None]), pale, share)
 
 
 def sun_flecks(rng: Generator, picture: Array) -> Array:
@@ -115,4 +152,19 @@ def _paint(rng: Generator) -> Array | float:
     return rng.uniform(0.5, 1.3) if rng.random() < 0.8 else colour(rng)
 
 
-DECOYS = (lettering, lettering, stripes, markers, lamps, sun_flecks, clouds, eye, eye)
+DECOYS = (
+    lettering,
+    lettering,
+    stripes,
+    markers,
+    lamps,
+    lamps,
+    night_sky,
+    night_sky,
+    seeds,
+    seeds,
+    sun_flecks,
+    clouds,
+    eye,
+    eye,
+)

@@ -69,6 +69,16 @@ def without_glare(rng: Generator, sources: Sources) -> Array:
     photo = kind(rng, sources)
     if rng.random() < 0.03:
         photo = photo[..., [1, 1, 1]]
+    return _unchanged(photo)
+
+
+def misleading(rng: Generator, pieces: Sequence[Array]) -> Array:
+    """One of the `pieces` that misled a network, varied so that it is not learnt by heart."""
+    photo = any_crop(rng, pieces, (0.7, 1.3))
+    return _unchanged(photo if rng.random() < 0.4 else _toned(rng, photo, log_uniform(rng, 0.8, 1.4)))
+
+
+def _unchanged(photo: Array) -> Array:
     return np.dstack([photo, photo, np.zeros((SIDE, SIDE), np.uint8)])
 
 
