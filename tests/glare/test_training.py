@@ -5,6 +5,7 @@ from skimage import data
 import unshade
 from tests.support.glossy import balls
 from training.glare import samples
+from training.glare.__main__ import train
 from training.glare.batches import RENDERED, WITH_GLARE, Batches
 from unshade.models import locate
 from unshade.settings.glare import Glare
@@ -44,10 +45,6 @@ def test_a_folder_without_the_data_is_refused_by_name(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_further_training_writes_a_model_that_a_recipe_can_use(sources, tmp_path):
-    pytest.importorskip("torch")
-    pytest.importorskip("onnx")
-    from training.glare.__main__ import train
-
     train(sources, steps=2, seed=0, output=tmp_path / "mine.onnx", start=locate(Glare()))
     recipe = unshade.Recipe().replace(despecular=Glare(model=str(tmp_path / "mine.onnx"))).only(["despecular"])
     assert unshade.process(balls(320), recipe).highlights.any()
