@@ -24,7 +24,7 @@ def run(canvas, recipe=PRESET):
 def test_a_shadow_is_gone_at_full_size():
     photo = cv2.resize(shaded()[0], None, fx=3, fy=3)
     result = unshade.process(photo, PRESET).image
-    assert result[360, 480] == pytest.approx(result[360, 270], abs=12)
+    assert result[360, 480] == pytest.approx(result[360, 270], abs=1)
 
 
 def test_a_grey_photo_gets_the_retinex_alone_and_a_note():
@@ -41,7 +41,7 @@ def test_strength_moves_the_photo_part_of_the_way():
     none, half, full = (unshade.process(PHOTO, PRESET.replace(strength=each)).image for each in (0, 0.5, 1))
     assert np.array_equal(none, PHOTO)
     assert np.median(np.abs(half - (PHOTO / 2 + full / 2))) <= 0.5
-    assert 0.4 < np.abs(half.astype(int) - PHOTO).mean() / np.abs(full.astype(int) - PHOTO).mean() < 0.6
+    assert 0.485 < np.abs(half.astype(int) - PHOTO).mean() / np.abs(full.astype(int) - PHOTO).mean() < 0.515
 
 
 def test_stages_run_apart_give_the_same_bytes_as_one_run():
@@ -67,13 +67,13 @@ def test_a_photo_stored_on_its_side_comes_out_the_same():
     upright = Canvas(PHOTO.copy())
     for canvas in (turned, upright):
         run(canvas, Recipe.preset("bhattacharyya"))
-    assert np.abs(turned.upright(turned.pixels).astype(int) - upright.pixels).max() <= 2
+    assert np.abs(turned.upright(turned.pixels).astype(int) - upright.pixels).max() <= 1
 
 
 def test_sixteen_bits_are_kept():
     photo = shaded()[0]
     deep = unshade.process(photo.astype(np.uint16) * 257, "bhattacharyya").image
-    assert np.abs(deep / 257 - unshade.process(photo, "bhattacharyya").image).max() <= 1.5
+    assert np.abs(deep / 257 - unshade.process(photo, "bhattacharyya").image).max() <= 0.75
     assert (deep % 257).any()
 
 
@@ -84,7 +84,7 @@ def test_linear_pixels_get_the_same_retinex_as_encoded_ones():
     photo, recipe = shaded()[0], Recipe.preset("bhattacharyya")
     canvas = Canvas(((photo / 255) ** 2.2 * 65535).round().astype(np.uint16), gamma=1, to_srgb=encode)
     run(canvas, recipe)
-    assert np.abs(encode(canvas.pixels).astype(int) - unshade.process(photo, recipe).image).mean() < 0.5
+    assert np.abs(encode(canvas.pixels).astype(int) - unshade.process(photo, recipe).image).mean() < 0.001
 
 
 def test_pixels_without_data_neither_change_nor_sway_the_rest():

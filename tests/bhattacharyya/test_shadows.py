@@ -59,21 +59,21 @@ def test_the_shipped_svms_know_a_shadow_from_its_lit_side():
 def test_the_detector_finds_a_shadow_with_or_without_a_retinex_before_it(stages):
     photo, mask = shaded()
     result = unshade.process(photo, PRESET.only(stages))
-    assert result.mask[mask].mean() > 0.95
-    assert result.mask[50:][~mask[50:]].mean() < 0.02
+    assert result.mask[mask].mean() > 0.999
+    assert result.mask[50:][~mask[50:]].mean() < 0.001
     assert 0.5 < result.confidence < 1
 
 
 def test_the_detector_serves_another_matte_and_relight():
     photo, _ = shaded()
     recipe = Recipe.preset("guo").replace(detect=Boundaries())
-    assert unshade.process(photo, recipe).image[90:150, 120:210].mean(axis=(0, 1)) == pytest.approx(SAND, abs=15)
+    assert unshade.process(photo, recipe).image[90:150, 120:210].mean(axis=(0, 1)) == pytest.approx(SAND, abs=0.5)
 
 
 def test_the_fill_works_from_a_given_mask_and_leaves_the_rest_alone():
     photo, mask = shaded()
     result = unshade.process(photo, FILL, mask=mask).image
-    assert np.abs(result[mask].astype(int) - SAND).max() <= 3
+    assert np.abs(result[mask].astype(int) - SAND).max() <= 1
     far = cv2.dilate(mask.astype(np.uint8), np.ones((11, 11), np.uint8)) == 0
     assert np.array_equal(result[far], photo[far])
 
@@ -81,21 +81,21 @@ def test_the_fill_works_from_a_given_mask_and_leaves_the_rest_alone():
 def test_a_mask_that_falls_short_of_the_edge_still_gets_the_lit_colour():
     photo, mask = shaded()
     short = cv2.erode(mask.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    assert unshade.process(photo, FILL, mask=short).image[120, 160] == pytest.approx(SAND, abs=8)
+    assert unshade.process(photo, FILL, mask=short).image[120, 160] == pytest.approx(SAND, abs=1)
 
 
 def test_a_neighbour_of_another_material_gives_no_colour():
     photo, mask = shaded()
     photo[:, 230:] = (40, 90, 220)
     result = unshade.process(photo, FILL, mask=mask).image
-    assert result[120, 160] == pytest.approx(SAND, abs=3)
+    assert result[120, 160] == pytest.approx(SAND, abs=1)
     assert np.array_equal(result[:, 230:], photo[:, 230:])
 
 
 def test_an_umbra_is_filled_through_its_penumbra():
     photo, mask = shaded()
     photo[100:140, 130:200] = as_photo(photo[100:140, 130:200] * 0.75)
-    assert unshade.process(photo, FILL, mask=mask).image[120, 160] == pytest.approx(SAND, abs=3)
+    assert unshade.process(photo, FILL, mask=mask).image[120, 160] == pytest.approx(SAND, abs=1)
 
 
 def test_a_shadow_with_no_lit_neighbour_stays():

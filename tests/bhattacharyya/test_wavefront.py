@@ -37,7 +37,7 @@ def test_the_wavefront_stops_where_the_mountain_meets_the_plain():
 
 def test_the_wavefront_is_cut_short_unless_it_skips_the_noise_line():
     spiked = np.where(RADIUS < 1.1, 1, CONE * 0.9)
-    assert growth.grow(spiked, OPEN, PEAK, Wavefront(noise=0)).sum() < 30
+    assert growth.grow(spiked, OPEN, PEAK, Wavefront(noise=0)).sum() <= 16
     assert growth.grow(spiked, OPEN, PEAK, Wavefront())[RADIUS < 13].all()
 
 
@@ -88,7 +88,7 @@ def test_without_the_retinex_only_the_highlight_changes():
     photo = glossy()
     result = unshade.process(photo, alone(retinex=False))
     assert result.highlights[112:128, 152:168].all()
-    assert result.image[..., 1].max() < 110 < 200 < photo[..., 1].max()
+    assert result.image[..., 1].max() < 82 < 200 < photo[..., 1].max()
     assert np.array_equal(result.image[~result.highlights], photo[~result.highlights])
 
 
@@ -96,7 +96,7 @@ def test_with_the_retinex_everything_else_is_the_luminance_retinex():
     photo = glossy()
     result, expected = unshade.process(photo, alone()), retinex.luminance(photo)
     assert np.array_equal(result.image[~result.highlights], expected[~result.highlights])
-    assert result.image[120, 160, 1] < expected[120, 160, 1] - 80
+    assert result.image[120, 160, 1] < expected[120, 160, 1] - 176
 
 
 def test_a_white_label_is_not_glare():

@@ -63,13 +63,15 @@ def floodlights():
 
 
 @pytest.mark.parametrize(
-    ("gloss", "roughness"), [(0.4, 0.15), (0.6, 0.05), (4, 0.06)], ids=["broad", "sharp", "clipped"]
+    ("gloss", "roughness", "least"),
+    [(0.4, 0.15, 12.8), (0.6, 0.05, 14.2), (4, 0.06, 18.5)],
+    ids=["broad", "sharp", "clipped"],
 )
-def test_highlights_go_and_leave_no_dark_blotch(gloss, roughness):
+def test_highlights_go_and_leave_no_dark_blotch(gloss, roughness, least):
     glossy = balls(320, gloss, roughness)
     result = unshade.process(glossy, RECIPE).image
-    assert gain(result, glossy) > 10
-    assert (MATT.astype(int) - result).mean(axis=2).max() < 20
+    assert gain(result, glossy) > least
+    assert (MATT.astype(int) - result).mean(axis=2).max() < 11.5
 
 
 def test_the_mask_covers_the_highlights_and_little_else():
@@ -106,7 +108,7 @@ def test_eyes_keep_their_catchlights(zoom):
 
 def test_a_photo_larger_than_the_working_copy_is_repaired_as_well():
     glossy, matt = balls(1284), balls(1284, gloss=0)
-    assert gain(unshade.process(glossy, RECIPE.replace(working_pixels=320 * 240)).image, glossy, matt) > 10
+    assert gain(unshade.process(glossy, RECIPE.replace(working_pixels=320 * 240)).image, glossy, matt) > 17.2
 
 
 def test_sixteen_bits_get_the_same_repair():
@@ -126,7 +128,7 @@ def test_transparent_pixels_are_left_alone():
     valid[:, :70] = False
     result = run(Canvas(GLOSSY.copy(), valid=valid))
     assert np.array_equal(result[~valid], GLOSSY[~valid])
-    assert gain(result) > 2
+    assert gain(result) > 5.5
 
 
 def test_half_strength_goes_half_way():

@@ -33,7 +33,7 @@ def test_a_burnt_spot_is_filled_from_its_own_material_and_not_its_neighbour():
     found[18:30, 18:30] = True
     photo = np.where(found[..., None], np.uint8(255), surface)
     too_little = (photo - surface.astype(np.float32)) * 0.8
-    assert np.abs(fill_burnt(photo, too_little, found)[18:30, 18:28] - np.array(RED)).max() < 12
+    assert np.abs(fill_burnt(photo, too_little, found)[18:30, 18:28] - np.array(RED)).max() <= 5
 
 
 def test_a_photo_that_is_burnt_all_over_has_nothing_to_fill_from():
@@ -49,16 +49,16 @@ def test_specks_finer_than_the_working_copy_go_without_a_dark_ring():
     canvas = Canvas(photo.copy())
     assert repair(canvas, shrink(photo, (40, 40)), shrink(surface, (40, 40)))
     error = canvas.pixels.astype(int) - surface
-    assert error.min() >= -8
-    assert (error**2).sum() < 0.02 * ((photo.astype(int) - surface) ** 2).sum()
+    assert error.min() >= -7
+    assert (error**2).sum() < 0.0058 * ((photo.astype(int) - surface) ** 2).sum()
 
 
 def test_fine_texture_under_a_faint_sheen_stays():
     surface = np.array(RED, np.uint8) + np.random.default_rng(0).integers(0, 20, (120, 120, 1), np.uint8)
     canvas = Canvas(surface + 4)
     repair(canvas, shrink(surface + 4, (20, 20)), shrink(surface, (20, 20)))
-    assert canvas.pixels[..., 1].std() > 0.85 * surface[..., 1].std()
-    assert canvas.pixels.mean() == pytest.approx(surface.mean(), abs=0.5)
+    assert canvas.pixels[..., 1].std() > 0.87 * surface[..., 1].std()
+    assert canvas.pixels.mean() == pytest.approx(surface.mean(), abs=0.033)
 
 
 def test_a_grey_photo_is_repaired():
@@ -83,7 +83,7 @@ def test_a_photo_in_a_wider_colour_space_gets_the_same_surface(gamma):
     glossy, matt = balls(320), balls(320, gloss=0)
     canvas = Canvas(stored(glossy), gamma=gamma, to_srgb=to_srgb)
     repair(canvas, glossy, matt)
-    assert cv2.absdiff(to_srgb(canvas.pixels), matt).max() <= 3
+    assert cv2.absdiff(to_srgb(canvas.pixels), matt).max() <= 1
 
 
 def test_no_repair_is_no_change():

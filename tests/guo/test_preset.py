@@ -39,10 +39,10 @@ def error(image, lit):
 
 def test_a_shadow_is_found_and_removed(shaded, lit):
     result = unshade.process(shaded, GUO)
-    assert (result.mask == MASK).mean() > 0.98
-    assert error(result.image, lit) < 0.15 * error(shaded, lit)
-    np.testing.assert_allclose(result.ratio, RATIO, atol=0.1)
-    assert result.confidence > 0.8
+    assert (result.mask != MASK).mean() < 0.0044
+    assert error(result.image, lit) < 0.032 * error(shaded, lit)
+    np.testing.assert_allclose(result.ratio, RATIO, atol=0.032)
+    assert result.confidence > 0.95
 
 
 def test_pixels_beyond_reach_keep_their_values(shaded):
@@ -51,21 +51,23 @@ def test_pixels_beyond_reach_keep_their_values(shaded):
     np.testing.assert_array_equal(result.image[OUTSIDE > 26], shaded[OUTSIDE > 26])
 
 
-@pytest.mark.parametrize("constraints", ["thinned", "band", "uniform", "distance"])
-def test_matting_mends_the_penumbra_that_a_hard_mask_leaves(shaded, lit, constraints):
+@pytest.mark.parametrize(
+    ("constraints", "left"), [("thinned", 0.15), ("band", 0.095), ("uniform", 0.124), ("distance", 0.111)]
+)
+def test_matting_mends_the_penumbra_that_a_hard_mask_leaves(shaded, lit, constraints, left):
     soft, hard = (
         unshade.process(shaded, GUO.replace(matte=matte), mask=MASK).image
         for matte in (ClosedForm(constraints=constraints), {"method": "hard"})
     )
     rim = abs(OUTSIDE) < 5
-    assert error(soft[rim], lit[rim]) < 0.4 * error(hard[rim], lit[rim])
+    assert error(soft[rim], lit[rim]) < left * error(hard[rim], lit[rim])
 
 
 def test_the_vote_ignores_an_edge_along_another_material(lit):
     striped = lit.copy()
     striped[:, 150:][~MASK[:, 150:]] = 250, 160, 130
     result = unshade.process(cast(striped, ~MASK), GUO.replace(matte={"method": "hard"}), mask=MASK)
-    np.testing.assert_allclose(result.ratio, RATIO, atol=0.05)
+    np.testing.assert_allclose(result.ratio, RATIO, atol=0.041)
 
 
 def test_a_matte_that_falls_short_at_the_edge_does_not_blow_out_the_middle(lit):
@@ -84,7 +86,7 @@ def test_a_mask_that_shows_no_ratio_leaves_the_photo_alone(lit, mask):
 
 
 def test_a_grey_photo_is_relit(shaded, lit):
-    assert error(unshade.process(shaded[..., 1], GUO).image, lit[..., 1]) < 0.2 * error(shaded[..., 1], lit[..., 1])
+    assert error(unshade.process(shaded[..., 1], GUO).image, lit[..., 1]) < 0.11 * error(shaded[..., 1], lit[..., 1])
 
 
 @pytest.mark.parametrize("level", [0, 40, 255])
@@ -96,7 +98,7 @@ def test_a_flat_photo_stays_as_it_is(level, shape):
 
 def test_a_larger_working_copy_finds_the_same_shadow(shaded):
     recipe = GUO.replace(working_pixels=1_000_000).only(["detect"])
-    assert (unshade.process(cv2.resize(shaded, (960, 720)), recipe).mask[1::3, 1::3] == MASK).mean() > 0.98
+    assert (unshade.process(cv2.resize(shaded, (960, 720)), recipe).mask[1::3, 1::3] != MASK).mean() < 0.0073
 
 
 def test_two_runs_give_the_same_pixels(shaded):

@@ -44,20 +44,20 @@ def problem(kind, shape=(61, 83)):
 @pytest.mark.parametrize("kind", ["sparse", "band", "mixed", "firm", "stiff"])
 def test_the_matte_is_a_direct_solvers(kind, epsilon):
     error = abs(solve(*problem(kind), epsilon=epsilon, tolerance=1e-6) - exact(*problem(kind), epsilon))
-    assert error.max() < 0.005
+    assert error.max() < 1.1e-4
 
 
 @pytest.mark.parametrize("kind", ["sparse", "band"])
 def test_forty_steps_at_the_default_tolerance_come_close(kind):
-    assert abs(solve(*problem(kind), most_steps=40) - exact(*problem(kind), 1e-7)).mean() < 0.004
+    assert abs(solve(*problem(kind), most_steps=40) - exact(*problem(kind), 1e-7)).mean() < 0.00084
 
 
-@pytest.mark.parametrize("colours", ["grey", "flat", "two tones"])
-def test_colours_that_span_no_volume_are_solved_too(colours):
+@pytest.mark.parametrize(("colours", "most"), [("grey", 0.00037), ("flat", 0.0029), ("two tones", 0.0029)])
+def test_colours_that_span_no_volume_are_solved_too(colours, most):
     image, target, weight = problem("sparse")
     plane = {"grey": image[..., 0], "flat": 0 * target + 255, "two tones": 255 - 200 * target}[colours]
     image = np.dstack([plane] * 3).astype(np.uint8)
-    assert abs(solve(image, target, weight) - exact(image, target, weight, 1e-7)).mean() < 0.004
+    assert abs(solve(image, target, weight) - exact(image, target, weight, 1e-7)).mean() < most
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (4, 9), (17, 6), (18, 32)])
@@ -66,7 +66,7 @@ def test_unknown_pixels_may_lie_anywhere_in_any_size(shape):
     image, target = random.integers(0, 256, (*shape, 3), np.uint8), random.random(shape)
     weight = np.where(random.random(shape) < 0.1, 0, np.inf)
     weight[0, 0] = weight[-1, -1] = 0
-    assert abs(solve(image, target, weight, tolerance=1e-6) - exact(image, target, weight, 1e-7)).max() < 0.002
+    assert abs(solve(image, target, weight, tolerance=1e-6) - exact(image, target, weight, 1e-7)).max() < 1e-6
 
 
 def test_fixed_pixels_keep_their_targets_whatever_the_guess():
@@ -78,7 +78,7 @@ def test_fixed_pixels_keep_their_targets_whatever_the_guess():
 def test_a_good_guess_saves_steps():
     wanted = exact(*problem("band"), 1e-7)
     guessed, plain = (abs(solve(*problem("band"), guess=guess, most_steps=2) - wanted) for guess in (wanted, None))
-    assert guessed.mean() < plain.mean() / 3
+    assert guessed.mean() < plain.mean() / 49
 
 
 @pytest.mark.parametrize("weight", [0, np.inf])

@@ -45,7 +45,7 @@ def test_training_repeats_and_its_model_finds_unseen_shadows(tmp_path):
     found, true = np.array(
         [(unshade.process(photo, recipe).mask, mask) for photo, mask in map(scene, range(50, 58))]
     ).swapaxes(0, 1)
-    assert found[true].mean() - found[~true].mean() > 0.4
+    assert found[true].mean() - found[~true].mean() > 0.57
 
 
 @pytest.mark.parametrize(
