@@ -98,6 +98,7 @@ def render(
         try:
             rendered.data = rendered.data or photo.finish()
         except LossError as error:
+            rendered.reason = Reason.WOULD_LOSE
             rendered.notes.append(f"left unchanged: {error}")
     rendered.notes += photo.notes if rendered.data is not None else []
     rendered.notes = list(dict.fromkeys(rendered.notes))

@@ -7,7 +7,7 @@ from typing import Any
 
 from unshade.errors import DamagedError, NotAPhotoError, UnsupportedError
 
-SIGNATURE_LENGTH = 256
+SIGNATURE_LENGTH = 500
 """How much of a file `identify` needs."""
 
 
@@ -35,12 +35,12 @@ class OtherKind:
 
 
 _FORMATS = (
-    PhotoFormat("jpeg", "JPEG", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\xff", "jpeg.Jpeg"),
+    PhotoFormat("jpeg", "JPEG", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\0*\xff", "jpeg.Jpeg"),
     PhotoFormat("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png.Png"),
     PhotoFormat("tiff", "TIFF", "tif tiff btf", rb"(II[*+]\0|MM\0[*+])(?!....CR\x02)", "tiff.Tiff"),
     PhotoFormat("webp", "WebP", "webp", rb"RIFF....WEBP", "webp.Webp"),
     PhotoFormat("avif", "AVIF", "avif", rb"....ftyp(....){0,8}avi[fs]", "avif.Avif"),
-    PhotoFormat("heic", "HEIC", "heic heif hif", rb"....ftyp(he[iv][cxms]|m[is]f1)", "heif.Heif"),
+    PhotoFormat("heic", "HEIC", "heic heif hif", rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic.Heic"),
     PhotoFormat("bmp", "BMP", "bmp dib", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bitmap.Bmp"),
     PhotoFormat("pnm", "PNM", "pnm ppm pgm pbm", rb"P[1-6]\s", "bitmap.Pnm", "x-portable-anymap"),
 )
@@ -59,10 +59,18 @@ _OTHER_KINDS = (
         rb"GIF8[79]a|\xff\x0a|\0\0\0\x0c(JXL |jP  )|8BPS",
     ),
 )
+_STRAY_START = re.compile(rb"(\xef\xbb\xbf)?[\0\s -~]*(?=\xff\xd8\xff|\x89PNG\r\n)")
 
 FORMATS = {each.name: each for each in _FORMATS}
 FORMAT_BY_EXTENSION = {extension: each for each in _FORMATS for extension in each.extensions.split()}
 KIND_BY_EXTENSION = {extension: kind.name for kind in _OTHER_KINDS for extension in kind.extensions.split()}
+
+
+def stray_length(start: bytes) -> int:
+    """How much text or padding precedes a JPEG or PNG, as a faulty download or upload leaves it."""
+    found = _STRAY_START.match(start)
+    is_known = any(re.match(each.signature, start, re.DOTALL) for each in (*_FORMATS, *_OTHER_KINDS) if each.signature)
+    return found.end() if found and not is_known else 0
 
 
 def identify(start: bytes) -> PhotoFormat:

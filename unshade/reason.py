@@ -20,5 +20,7 @@ class Reason(StrEnum):
     TOO_DARK = "too dark to recover"
     UNSUITABLE = "unsuitable picture"
     """Too small or too plain to judge, or measurements and no photo."""
+    WOULD_LOSE = "its file would lose something"
+    """There was something to remove, but the file holds what a new one could not, and the loss was not allowed."""
     NOT_ASKED = "no change asked for"
     """The strength is 0, or the recipe has no stage that changes pixels."""

@@ -5,6 +5,7 @@ import struct
 
 import cv2
 import numpy as np
+import pillow_heif
 import tifffile
 from hypothesis import settings
 from PIL import ExifTags, Image, ImageCms
@@ -105,3 +106,26 @@ def assert_top_is_halved(before, after, tolerance=0.0):
     wanted = before.copy()
     wanted[: (len(before) + 1) // 2] //= 2
     assert np.abs(after.astype(int) - wanted).mean() <= tolerance * np.iinfo(before.dtype).max
+
+
+def box(kind, content):
+    return struct.pack(">L", 8 + len(content)) + kind + content
+
+
+VIDEO = box(b"ftyp", b"mp42\0\0\0\0mp42") + box(b"mdat", b"frames" * 100)
+
+
+def heic(samples, **settings):
+    stream = io.BytesIO()
+    mode = {1: "L", 3: "RGB", 4: "RGBA"}[np.atleast_3d(samples).shape[2]]
+    pillow_heif.encode(mode, samples.shape[1::-1], samples.tobytes(), stream, **{"quality": 90} | settings)
+    return stream.getvalue()
+
+
+def lift_shadow(canvas):
+    """Undoes the shadow of `shaded`."""
+    canvas.pixels[shadow_mask(*canvas.pixels.shape[:2])] *= 2
+
+
+def distance(first, second):
+    return np.abs(np.asarray(first).astype(int) - np.asarray(second)).mean()

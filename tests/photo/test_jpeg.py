@@ -131,10 +131,18 @@ def test_both_views_of_a_stereo_photo_are_changed():
         assert_top_is_halved(np.asarray(before), np.asarray(after), 0.01)
 
 
-@pytest.mark.parametrize(("kind", "notes"), [(0x010001, []), (0, ["an HDR gain map or depth image was dropped"])])
-def test_a_stale_preview_goes_and_a_dropped_gain_map_is_named(kind, notes):
-    new, said = rewritten(mpo(kind))
-    assert (opened(new).format, new.count(b"\xff\xd8"), said) == ("JPEG", 1, notes)
+def test_a_cameras_large_preview_is_redrawn():
+    new, notes = rewritten(mpo(0x010001))
+    preview = opened(new)
+    preview.seek(1)
+    assert_top_is_halved(surface(), np.asarray(preview), 0.02)
+    assert notes == []
+
+
+def test_a_picture_of_something_else_is_kept_and_named():
+    other = saved(255 - surface(seed=1), "JPEG")
+    new, notes = rewritten(saved(surface(), "JPEG") + other)
+    assert (new.endswith(other), notes) == (True, ["a further picture in the file was kept as it was"])
 
 
 def test_a_motion_photos_video_stays_at_the_end_unless_metadata_is_stripped():

@@ -18,6 +18,7 @@ __all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright
 
 def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
     """Read the header and the metadata. Pixels are decoded page by page, by `read`."""
+    data = data[formats.stray_length(data[: formats.SIGNATURE_LENGTH]) :]
     family = _family(data[: formats.SIGNATURE_LENGTH])
     with blaming_the_file(family.format):
         return family(data, options or OutputOptions())
@@ -25,8 +26,10 @@ def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
 
 def check_header(file: BinaryIO, options: OutputOptions) -> None:
     """Refuse a file over the pixel limit while reading little of it. Other faults are left for `open_photo`."""
+    start = formats.stray_length(file.read(formats.SIGNATURE_LENGTH))
+    file.seek(start)
     family = _family(file.read(formats.SIGNATURE_LENGTH))
-    file.seek(0)
+    file.seek(start)
     try:
         with warnings.catch_warnings(action="ignore"):
             family.check_header(file, options)

@@ -1,67 +1,48 @@
-"""AVIF files. No one library does it all: libheif reads the header, imagecodecs decodes, and OpenCV encodes."""
+"""AVIF files, at their own depth and chroma subsampling."""
 
-import io
+from typing import Any
 
 import cv2
 import imagecodecs
 import numpy as np
-import pillow_heif
-from PIL.AvifImagePlugin import AvifImageFile
 
-from unshade.errors import NotAPhotoError
-from unshade.output import OutputOptions
-from unshade.photo import heif, previews
-from unshade.photo.base import Photo, check_size
+from unshade.canvas import Canvas
+from unshade.ops.arrays import Array
+from unshade.photo import av1, heif_pictures
+from unshade.photo.heif import Coding, Heif
+from unshade.photo.heif_container import Item
 from unshade.photo.metadata import Metadata
-from unshade.photo.page import Page
 
 _LOSSLESS, _SPEED = 100, 9
-_HLG = 18
+_BT_601, _PLAIN_MATRICES = 6, (1, 5, 6, 9)
 
 
-class Avif(Photo):
+class Avif(Heif):
     format = "avif"
+    brand, codec, least_quality = b"avif", b"av01", 78
 
-    def __init__(self, data: bytes, options: OutputOptions) -> None:
-        super().__init__(data, options)
-        header = AvifImageFile(io.BytesIO(data))
-        check_size(header.size, options)
-        if header.n_frames > 1:
-            raise NotAPhotoError("animation")
-        # Pillow brings the EXIF orientation into line with the container's, and libavif writes both from it.
-        self.metadata = Metadata.from_info(header.info)
-        self._info = pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False).info
-        self.notes += heif.dropped_images(self._info, data)
+    def _decode_file(self, data: bytes) -> Array:
+        return np.asarray(imagecodecs.avif_decode(data, numthreads=1))
 
-    def _decode(self, index: int) -> Page:
-        samples = imagecodecs.avif_decode(self.data, numthreads=1)
-        page = Page.of(samples, top=2 ** self._info["bit_depth"] - 1, orientation=self.metadata.orientation)
-        page.profile, page.implied_profile = self._info.get("icc_profile"), heif.coded_profile(self._info, page)
-        return page
+    def _encode_file(self, samples: Array, coding: Coding, quality: int | None) -> bytes:
+        quality = quality or _LOSSLESS
+        if samples.shape[2] == 1:  # imagecodecs writes all grey losslessly.
+            flags = [cv2.IMWRITE_AVIF_QUALITY, quality, cv2.IMWRITE_AVIF_SPEED, _SPEED]
+            return cv2.imencode(".avif", samples, [*flags, cv2.IMWRITE_AVIF_DEPTH, coding.depth])[1].tobytes()
+        primaries, transfer, matrix, _ = coding.codes or (None, None, None, None)
+        lossy = {"pixelformat": f"yuv{coding.chroma}", "matrix": matrix if matrix in _PLAIN_MATRICES else _BT_601}
+        settings: dict[str, Any] = {"bitspersample": coding.depth, "primaries": primaries, "transfer": transfer}
+        settings |= {} if quality == _LOSSLESS else lossy
+        return bytes(imagecodecs.avif_encode(samples, quality, speed=_SPEED, numthreads=1, **settings))
 
-    def _encode(self, index: int, page: Page) -> bytes:
-        metadata = previews.for_output(self.metadata, page, strip=self.options.strip_metadata)
-        blocks = {
-            cv2.IMAGE_METADATA_EXIF: metadata.exif,
-            cv2.IMAGE_METADATA_XMP: metadata.xmp,
-            cv2.IMAGE_METADATA_ICCP: page.canvas_profile,
-        }
-        present = {kind: np.frombuffer(block, np.uint8) for kind, block in blocks.items() if block}
-        lossy = heif.quality_like(self.data, (page.samples.shape[1], page.samples.shape[0]), 78)
-        quality = self.options.quality or (_LOSSLESS if heif.is_lossless(self._info) else lossy)
-        settings = [cv2.IMWRITE_AVIF_QUALITY, quality, cv2.IMWRITE_AVIF_SPEED, _SPEED]
-        settings += [cv2.IMWRITE_AVIF_DEPTH, self._info["bit_depth"], cv2.IMWRITE_AVIF_ALPHA_QUALITY, _LOSSLESS]
-        bgr = page.samples.take([[0], [0, 0, 0, 1], [2, 1, 0], [2, 1, 0, 3]][page.samples.shape[2] - 1], axis=2)
-        done, data = cv2.imencodeWithMetadata(".avif", bgr, list(present), list(present.values()), settings)
-        if not done:
-            raise ValueError("the encoder refused it")
-        self.notes += self._losses(page, quality)
-        return data.tobytes()
+    def _configuration(self, coded: Item) -> Coding:
+        flags = (coded.get(b"av1C") or b"")[2]
+        depth = (12 if flags & 0x20 else 10) if flags & 0x40 else 8
+        chroma = 400 if flags & 0x10 else {0: 444, 8: 422}.get(flags & 0x0C, 420)
+        return Coding(depth, chroma, av1.is_lossless(coded.data or b""))
 
-    def _losses(self, page: Page, quality: int) -> list[str]:
-        found = {
-            "the picture was encoded again to strip its metadata": not page.changed,
-            "chroma was subsampled to 4:2:0": self._info.get("chroma", 420) != 420 and quality != _LOSSLESS,
-            "the HLG mark was dropped": self._info.get("nclx_profile", {}).get("transfer_characteristics") == _HLG,
-        }
-        return [note for note, applies in found.items() if applies]
+    def _orientation(self, item: Item, metadata: Metadata) -> int:
+        """The container's. No viewer of AVIF follows EXIF's."""
+        probe = np.arange(6).reshape(2, 3, 1)
+        shown = heif_pictures.transformed(probe, [each for each in item.properties if each.kind in heif_pictures.TURNS])
+        return next(each for each in range(1, 9) if np.array_equal(Canvas(probe, each).upright(probe), shown))

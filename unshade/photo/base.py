@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -11,7 +13,9 @@ from PIL.ImageFile import ImageFile
 from unshade.errors import DamagedError, LossError, PhotoError, TooLargeError, UnshadeError, UnsupportedError
 from unshade.formats import FORMATS
 from unshade.output import OutputOptions
-from unshade.photo.metadata import Metadata
+from unshade.photo import c2pa, embedded, previews, xmp
+from unshade.photo.change import Change
+from unshade.photo.metadata import Metadata, orientation_only
 from unshade.photo.page import Page
 
 LOSSY_QUALITY = 92
@@ -32,7 +36,10 @@ class Photo(ABC):
         self.metadata = Metadata()
         self.notes: list[str] = []
         """How a new file differs from this one, besides its pixels."""
+        self.signed = False
+        """Whether the file holds a C2PA manifest, which no new file does."""
         self._written: bytes | None = None
+        self._losses: list[str] = []
 
     @property
     def converting(self) -> bool:
@@ -56,13 +63,43 @@ class Photo(ABC):
 
     def finish(self) -> bytes | None:
         """The new file, if any page was written."""
-        return self._written
+        with blaming_the_encoder(self.format):
+            data = self._assemble()
+        if data is None:
+            return None
+        # Stripping asks for a file that holds less, and the original in its place would leak what was to go.
+        if self._losses and not (self.options.allow_loss or self.options.strip_metadata):
+            raise LossError(f"{self._losses[0]} cannot be carried over (--allow-loss drops it)")
+        self.notes += [f"{what} was dropped" for what in self._losses] + self.signature_notes()
+        return data
 
     def lose(self, what: str) -> None:
-        """Go on without `what` only if the user allows it, or has asked for a file that holds less."""
-        if not (self.options.allow_loss or self.options.strip_metadata):
-            raise LossError(f"{what} cannot be carried over (--allow-loss drops it)")
-        self.notes.append(f"{what} was dropped")
+        """Record something that the new file will not hold."""
+        self._losses.append(what)
+
+    def change(self, index: int, page: Page) -> Change:
+        return Change(page, partial(self._decode, index), self.notes)
+
+    def metadata_for(self, index: int, page: Page, metadata: Metadata | None = None) -> Metadata:
+        """What goes with the page into a new file: only its orientation, or everything, brought up to date."""
+        if self.options.strip_metadata:
+            return Metadata(exif=orientation_only(page.orientation))
+        metadata = metadata or self.metadata
+        exif = metadata.exif or orientation_only(page.orientation)
+        if page.changed:
+            exif = previews.renew_in_exif(exif, page.canvas.pixels)
+        return replace(metadata, exif=exif, xmp=xmp.renewed(metadata.xmp, self.change(index, page)))
+
+    def kept_trailer(self, trailer: bytes, change: Change) -> bytes:
+        """What the new file holds of the bytes after the picture."""
+        found = embedded.Trailer(trailer)
+        if not self.options.strip_metadata:
+            return found.renewed(change)
+        self._losses += found.contents() + ["a further picture"] * bool(found.frames)
+        return b""
+
+    def signature_notes(self) -> list[str]:
+        return [c2pa.NOTE] * (self.signed or c2pa.is_linked(self.metadata.xmp))
 
     def not_converted(self) -> list[str]:
         """What the file holds that `metadata` and its pages do not carry to another format."""
@@ -79,7 +116,10 @@ class Photo(ABC):
 
     @abstractmethod
     def _encode(self, index: int, page: Page) -> bytes | None:
-        """The new file. A family with several pages keeps the page for its own `finish` instead."""
+        """The new file. A family with several pages keeps the page for its own `_assemble` instead."""
+
+    def _assemble(self) -> bytes | None:
+        return self._written
 
 
 def check_size(size: tuple[int, int], options: OutputOptions) -> None:

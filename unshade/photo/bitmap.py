@@ -81,7 +81,8 @@ class Pnm(Photo):
         if self.options.strip_metadata:  # Comments are all that it has.
             header = b"%b\n%d %d\n%d\n" % (header[:2], *self._header.size, page.top)
         if codec != "ppm_plain":
-            return header + page.samples.astype(page.samples.dtype.newbyteorder(">"), copy=False).tobytes()
+            trailer = self.kept_trailer(self.data[offset + page.samples.nbytes :], self.change(index, page))
+            return header + page.samples.astype(page.samples.dtype.newbyteorder(">"), copy=False).tobytes() + trailer
         text = io.BytesIO()
         np.savetxt(text, page.samples.reshape(-1, page.samples.shape[2]), "%d")
         return header + text.getvalue()

@@ -3,6 +3,8 @@
 import io
 import re
 import struct
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import Any
 
@@ -12,18 +14,39 @@ import simplejpeg
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from unshade.errors import UnsupportedError
 from unshade.ops.arrays import Array
+from unshade.photo import jpeg_damage
+from unshade.photo.jpeg_segments import (
+    APP14,
+    END,
+    ICC,
+    PHOTOSHOP,
+    RESTART_INTERVAL,
+    SCAN,
+    START,
+    XMP,
+    Segment,
+    content_after,
+    joined,
+    split,
+)
+from unshade.photo.metadata import EXIF_HEADER, Metadata
 
+IPTC_RESOURCE = 0x0404
 Part = bytes | memoryview
 """Of a stream. The parts are joined once, since a large photo's take time and memory to copy."""
 _SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
 _PILLOW_SAMPLINGS = {(1, 1): "4:4:4", (2, 1): "4:2:2", (2, 2): "4:2:0"}
 _OTHER_SAMPLINGS = {(1, 2): "440", (4, 1): "411"}
-# libjpeg's warnings about files that are whole. Damage in mid-scan leaves many bytes over at its end, not a few.
-_HARMLESS = re.compile(
-    r"\b\d\d? extraneous|extraneous bytes before marker 0x(?!d\d)|Invalid SOS param|unknown JFIF|Unknown Adobe color"
-)
-_END = re.compile(rb"\xff\xd9")  # Found three times as fast as by `bytes.find`.
+_SEQUENTIAL, _HUFFMAN_CODED, _ARITHMETIC_CODED = (0xC0, 0xC1, 0xC9), (0xC0, 0xC1, 0xC2), (0xC9, 0xCA)
+_TABLES = (0xC4, 0xCC, 0xDB, RESTART_INTERVAL)
+_UNSUPPORTED = {0xC3: "lossless JPEG", 0xCB: "lossless JPEG", 0xDE: "hierarchical JPEG", 0xF7: "JPEG-LS"}
+_END = re.compile(END)  # Found three times as fast as by `bytes.find`.
+_INNER_START = re.compile(rb"\xd8\xff(?<=[\xff\0]\xd8\xff)[\xc0-\xfe]")  # Some cameras zero a preview's first byte.
+_LATE_HEIGHT = re.compile(rb"\xff\xdc\0\x04(..)", re.DOTALL)
+_IPTC = re.compile(rb"8BIM\x04\x04(.)", re.DOTALL)
+_PADDED_END = bytes(32) + END
 _STRIP_PIXELS = 1 << 19
 _SIZE = struct.Struct(">HBHH")
 """How the frame segment starts: its length, the depth, the height and the width."""
@@ -31,53 +54,79 @@ _STANDARD_HUFFMAN_TABLE = bytes([0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 12
 
 
 class Frame:
-    """A JPEG stream's header, and the means to decode it and to encode another like it."""
+    """The JPEG stream at `start` in `data`, and the means to decode it and to encode another like it."""
 
-    def __init__(self, data: bytes, start: int = 0) -> None:
-        self.data = data[start:]
-        stream = io.BytesIO(self.data)
-        self.header = JpegImageFile(stream)
-        self.scan = stream.tell()
+    def __init__(self, data: bytes, start: int = 0, *, strict: bool = False) -> None:
+        self.data, self.start = data, start
+        segments, self.scan = split(data, start, strict=strict)
+        self.segments = [each for each in segments if each.is_metadata]
+        self._process, self._coding_segments = self._repaired(segments)
+        # Pillow gives up on a file over a fault in any segment, so it sees only those that the pixels need.
+        self._header = JpegImageFile(io.BytesIO(START + joined(self._coding_segments)))
+        self.size, self.mode = self._header.size, self._header.mode
         self._room: Array | None = None
 
     @cached_property
-    def length(self) -> int:
-        """Up to and with the end marker, which coded data cannot hold."""
-        if end := _END.search(self.data, self.scan):
-            return end.end()
-        raise EOFError("its pixels end early")
+    def end(self) -> int:
+        """After the end marker, which coded data cannot hold. Without one, the stream takes all that is left."""
+        found = _END.search(self.data, self.scan)
+        return found.end() if found else len(self.data)
 
     @property
-    def segments(self) -> list[tuple[int, bytes]]:
-        """The marker and content of each APPn and comment segment."""
-        return [(0xFE if name == "COM" else 0xE0 + int(name[3:]), content) for name, content in self.header.applist]
+    def has_end_marker(self) -> bool:
+        return self.data.endswith(END, self.scan, self.end)
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        jfif = next((each for each in content_after(b"JFIF\0", self.segments) if len(each) >= 7), bytes(7))
+        unit, across, down = struct.unpack_from(">BHH", jfif, 2)
+        per_inch = {1: 1, 2: 2.54}.get(unit)
+        return Metadata(
+            b"".join(content_after(EXIF_HEADER, self.segments)),
+            next(iter(content_after(XMP, self.segments)), b""),
+            _iptc_in(b"".join(content_after(PHOTOSHOP, self.segments))),
+            (across * per_inch, down * per_inch) if per_inch else None,
+        )
+
+    @property
+    def profile(self) -> bytes | None:
+        """Each part starts with its number and the count of parts."""
+        parts = sorted(set(content_after(ICC, self.segments)))
+        return b"".join(part[2:] for part in parts) if parts and parts[0][1:2] == bytes([len(parts) % 256]) else None
+
+    @property
+    def luma_table(self) -> list[int]:
+        return self._header.quantization[self._header.layer[0][3]]
 
     def bare(self) -> list[Part]:
-        """The stream after its start marker, without those segments."""
-        head = self.data[2 : self.scan]
-        for marker, content in self.segments:
-            head = head.replace(segment(marker, content), b"", 1)
-        return [head, memoryview(self.data)[self.scan : self.length]]
+        """The stream after its start marker, without metadata."""
+        coded = memoryview(self.data)[self.scan : self.end]
+        return [joined(self._coding_segments), coded, b"" if self.has_end_marker else END]
 
     def decode(self, longest: int = 0) -> Array:
         """H×W×C uint8, with inks as amounts of ink. With `longest`, at a fraction of the size that covers it."""
-        width, height = self.header.size
-        settings: dict[str, Any] = {"colorspace": _SPACES[self.header.mode]}
+        width, height = self.size
+        settings: dict[str, Any] = {"colorspace": _SPACES[self.mode]}
         if longest:
             settings["min_width" if width > height else "min_height"] = longest
-        elif self.header.mode == "RGB":
+        elif self.mode == "RGB":
             settings["buffer"] = self._room = np.empty(height * width * 4, np.uint8)
+        as_it_is = memoryview(self.data)[self.start :]
+        if not self.data.endswith(_PADDED_END, self.scan):
+            with suppress(ValueError):
+                return self._decode_strictly(as_it_is, settings)
+        stream = self._tidied()
         try:
-            samples = simplejpeg.decode_jpeg(self._without_padding(), **settings)
-        except ValueError as error:
-            if not _HARMLESS.search(str(error)) and "subsampling" not in str(error):
-                raise
-            return self._decode_leniently()
-        return np.invert(samples, out=samples) if self.header.mode == "CMYK" else np.asarray(samples)
+            return self._decode_strictly(stream, settings)
+        except ValueError as complaint:
+            with suppress(ValueError):  # In a picture that ends flat, the zeros are all coded data.
+                return self._decode_strictly(as_it_is, settings)
+            self._room = None
+            return jpeg_damage.decode_if_whole(stream, str(complaint))
 
     def encode(self, samples: Array, quality: int | None, notes: list[str]) -> bytes:
         """A stream with this one's tables, subsampling and colour space. It uses `samples` up."""
-        header = self.header
+        header = self._header
         tables = [header.quantization[component[3]] for component in header.layer]
         first, *others = (component[1:3] for component in header.layer)
         sampling = (first[0] // others[0][0], first[1] // others[0][1]) if len(others) == 2 else (1, 1)
@@ -98,40 +147,62 @@ class Frame:
             return _saved_in_strips(samples, settings)
         return _saved(self._picture(samples), **settings)
 
-    def _without_padding(self) -> bytes:
-        """Some cameras fill a buffer with zeros before the end marker. A few of those may be coded data."""
-        if not self.data.endswith(bytes(32) + b"\xff\xd9"):
-            return self.data
-        unpadded = self.data[:-2].rstrip(b"\0")
-        return unpadded + bytes(32) + b"\xff\xd9" if len(unpadded) > self.scan + 32 else self.data
+    def _repaired(self, segments: list[Segment]) -> tuple[int, list[Segment]]:
+        """The frame's marker, and the segments that the pixels need, without the slips that cameras make in them."""
+        if name := next((_UNSUPPORTED[marker] for marker, _ in segments if marker in _UNSUPPORTED), None):
+            raise UnsupportedError(f"{name} is not supported: convert it to TIFF or PNG")
+        [(process, frame), *_] = (each for each in segments if each.marker in _HUFFMAN_CODED + _ARITHMETIC_CODED)
+        if frame[0] == 12:
+            raise UnsupportedError("12-bit JPEG is not supported: convert it to 16-bit TIFF or PNG")
+        # A scanner may state the height only when the sheet has passed.
+        if frame[1:3] == bytes(2) and (late := _LATE_HEIGHT.search(self.data, self.scan)):
+            frame = frame[:1] + late[1] + frame[3:]
+        scan = segments[-1].content
+        new = {process: frame, SCAN: scan[:-3] + b"\0\x3f\0" if process in _SEQUENTIAL else scan}
+        needed = (each for each in segments if each.marker in (*_TABLES, *new))
+        return process, [Segment(marker, new.get(marker, content)) for marker, content in needed]
 
-    def _decode_leniently(self) -> Array:
-        """libjpeg reports its first warning only, so look for the grey with which it fills what is missing."""
-        self._room = None
-        samples = np.array(JpegImageFile(io.BytesIO(self.data[: self.length])))
-        if np.all(samples[-4:, -4:] == 128):
-            raise ValueError("its pixels end early")
-        return samples
+    @property
+    def _adobe_transform(self) -> int | None:
+        return next((each[6] for each in content_after(b"Adobe", self.segments) if len(each) > 6), None)
+
+    @property
+    def _is_stored_as_rgb(self) -> bool:
+        named = bytes(each[0] for each in self._header.layer) == b"RGB"
+        return (
+            self.mode == "RGB" and (self._adobe_transform == 0 or named) and not content_after(b"JFIF", self.segments)
+        )
+
+    def _tidied(self) -> bytes:
+        """The stream without stray bytes in its header, and without the zeros with which cameras fill a buffer."""
+        head, coded = joined(self._coding_segments), self.data[self.scan : self.end].removesuffix(END)
+        if not self.has_end_marker and self._process in _ARITHMETIC_CODED:
+            raise ValueError("arithmetic coding does not show where it was cut off")
+        if len(unpadded := coded.rstrip(b"\0")) > 32:  # A few of the zeros may be coded data.
+            coded = coded[: len(unpadded) + 32]
+        plain = self._is_stored_as_rgb or (self.mode == "CMYK" and not self._adobe_transform)
+        transform = 0 if plain else 2 if self.mode == "CMYK" else 1
+        return START + joined([Segment(APP14, b"Adobe\0\x64\0\0\0\0" + bytes([transform]))]) + head + coded + END
+
+    def _decode_strictly(self, stream: Part, settings: dict[str, Any]) -> Array:
+        samples = simplejpeg.decode_jpeg(stream, **settings)
+        return np.invert(samples, out=samples) if self.mode == "CMYK" else np.asarray(samples)
 
     def _coding(self) -> dict[str, Any]:
         """Fitted Huffman tables cost a second pass, and save much only in a file with few bits a pixel."""
-        width, height = self.header.size
-        density = 8 * (len(self.data) - self.scan) / (width * height)
-        fitted = _STANDARD_HUFFMAN_TABLE not in self.data[max(0, self.scan - 1024) : self.scan]
-        small = width * height < 1_000_000
-        stored_as_rgb = self.header.mode == "RGB" and (
-            self.header.info.get("adobe_transform") == 0 or bytes(each[0] for each in self.header.layer) == b"RGB"
-        )
+        width, height = self.size
+        density = 8 * (self.end - self.scan) / (width * height)
+        fitted = _STANDARD_HUFFMAN_TABLE not in self.data[max(self.start, self.scan - 1024) : self.scan]
         return {
-            "optimize": fitted and (small or density < 1.5),
-            "progressive": "progressive" in self.header.info,
-            "keep_rgb": stored_as_rgb and "jfif" not in self.header.info,
+            "optimize": fitted and (width * height < 1_000_000 or density < 1.5),
+            "progressive": "progressive" in self._header.info,
+            "keep_rgb": self._is_stored_as_rgb,
         }
 
     def _picture(self, samples: Array) -> Image.Image:
         size = samples.shape[1], samples.shape[0]
-        if self.header.mode == "CMYK":
-            if self.header.info.get("adobe_transform") == 2:
+        if self.mode == "CMYK":
+            if self._adobe_transform == 2:
                 # Pillow writes no YCCK, but the kept Adobe segment says that these planes are. It inverts inks.
                 samples[..., :3] = 255 - cv2.cvtColor(samples, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]]
             return Image.frombuffer("CMYK", size, samples, "raw", "CMYK", 0, 1)
@@ -146,8 +217,34 @@ class Frame:
         return Image.frombuffer("RGBX", size, spread, "raw", "RGBX", 0, 1)
 
 
-def segment(marker: int, content: bytes) -> bytes:
-    return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content
+def find_frames(block: bytes, start: int = 0) -> Iterator[Frame]:
+    """The whole JPEG streams in `block`."""
+    while found := _INNER_START.search(block, start + 1):
+        start = found.start()
+        # Those bytes may be there by chance.
+        with suppress(SyntaxError, OSError, ValueError, EOFError, IndexError, struct.error):
+            if (frame := Frame(block, start - 1, strict=True)).has_end_marker:
+                start = frame.end
+                yield frame
+
+
+def of_length(pixels: Array, length: int, segments: Iterable[Segment] = (), best: int = 85) -> bytes | None:
+    """A stream of just `length` bytes with these segments, at the best quality that fits, if any does."""
+    picture, head = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), START + joined(segments)
+    for quality in (best, best - 3, best - 8, best - 15, best - 30, best // 3, 5):
+        subsampling = "4:4:4" if quality >= 95 else "4:2:0"
+        coded = Frame(_saved(picture, quality=max(1, quality), subsampling=subsampling, optimize=quality < best)).bare()
+        if len(head) + sum(map(len, coded)) <= length:
+            return b"".join([head, *coded]).ljust(length, b"\0")
+    return None
+
+
+def _iptc_in(resources: bytes) -> bytes:
+    """A Photoshop resource has a name that is padded to an even length, then its content's length."""
+    if not (found := _IPTC.search(resources)):
+        return b""
+    start = found.end() + (found[1][0] | 1) + 4
+    return resources[start : start + int.from_bytes(resources[start - 4 : start])]
 
 
 def _saved(picture: Image.Image, **settings: Any) -> bytes:

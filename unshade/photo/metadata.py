@@ -1,6 +1,5 @@
 """The metadata that formats have in common."""
 
-import re
 import struct
 import warnings
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from typing import Any, Self
 from PIL import ExifTags, Image
 
 EXIF_HEADER = b"Exif\0\0"
-_XMP_THUMBNAILS = re.compile(rb"<(x[ma]p:Thumbnails)>.*?</\1>", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Metadata:
 
     @classmethod
     def from_info(cls, info: dict[Any, Any], **others: Any) -> Self:
-        """From the `info` of an image that Pillow or pillow-heif opened."""
+        """From the `info` of an image that Pillow opened."""
         xmp = info.get("xmp") or b""
         exif = (info.get("exif") or b"").removeprefix(EXIF_HEADER)
         return cls(exif, xmp.encode() if isinstance(xmp, str) else xmp, **others)
@@ -63,8 +61,3 @@ def orientation_only(orientation: int) -> bytes:
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     return exif.tobytes().removeprefix(EXIF_HEADER)
-
-
-def without_thumbnails(xmp: bytes) -> bytes:
-    """Blank XMP's own thumbnails, keeping the packet's length."""
-    return _XMP_THUMBNAILS.sub(lambda found: b" " * len(found[0]), xmp)

@@ -2,27 +2,36 @@
 
 import io
 import logging
+import re
 import struct
+import zlib
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import imagecodecs
 import numpy as np
 from PIL import PngImagePlugin
 
-from unshade.errors import NotAPhotoError
+from unshade.errors import NotAPhotoError, PhotoError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
-from unshade.photo import colour, previews
-from unshade.photo.base import Photo
-from unshade.photo.metadata import EXIF_HEADER, Metadata, without_thumbnails
+from unshade.photo import c2pa, colour, embedded, previews, xmp
+from unshade.photo.base import Photo, blaming_the_file, check_size
+from unshade.photo.change import Change
+from unshade.photo.metadata import Metadata
 from unshade.photo.page import Page
 
-Chunks = list[tuple[bytes, bytes | memoryview]]
+Chunk = tuple[bytes, bytes | memoryview]
+Chunks = list[Chunk]
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _PALETTE = 0, 3
-_FOR_DISPLAY = {b"IHDR", b"PLTE", b"tRNS", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"sBIT", b"pHYs", b"IDAT"}
-_ABOUT_OLD_PIXELS = {b"iDOT", b"hIST", b"dSIG"}
+_GAIN_MAP = b"gdAT"
+_FOR_DISPLAY = {b"PLTE", b"tRNS", b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"sBIT", b"pHYs", b"gmAP", _GAIN_MAP}
+_ABOUT_OLD_PIXELS = {b"iDOT", b"hIST", b"dSIG", c2pa.PNG_CHUNK}
+_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+_NAME = re.compile(rb"[A-Za-z]{4}")
 _XMP_KEY = b"XML:com.adobe.xmp\0"
 
 # Pillow's default of 1 MB refuses Photoshop's longer XMP packets and printers' profiles.
@@ -37,21 +46,23 @@ class Png(Photo):
 
     def __init__(self, data: bytes, options: OutputOptions) -> None:
         super().__init__(data, options)
-        self.check_header(io.BytesIO(data), options)
-        self._chunks = _split(data)
+        self._chunks, self._end = _split(data)
         self._named = {name: bytes(content) for name, content in self._chunks if name != b"IDAT"}
-        # Pillow would decode the pixels to reach the chunks after them.
-        header = PngImagePlugin.PngImageFile(io.BytesIO(_join([*self._without_pixels(), (b"IDAT", b"")])))
-        if header.n_frames > 1:
+        self.signed = c2pa.PNG_CHUNK in self._named
+        check_size(struct.unpack_from(">LL", self._named[b"IHDR"]), options)
+        if int.from_bytes(self._named.get(b"acTL", b"")[:4]) + self._has_still_before_frames() > 1:
             raise NotAPhotoError("animation")
-        self._info = info = header.info
+        self._info = info = _described(self._chunks)
         self._bits, self._kind = self._named[b"IHDR"][8:10]
         info.setdefault("exif", _raw_profile(info, "exif") or _raw_profile(info, "APP1"))
+        info.setdefault("xmp", _raw_profile(info, "xmp"))
         self.metadata = Metadata.from_info(info, iptc=_raw_profile(info, "iptc"), dpi=info.get("dpi"))
 
     def not_converted(self) -> list[str]:
-        texts = (content for name, content in self._chunks if name in (b"tEXt", b"zTXt", b"iTXt"))
-        return ["PNG text"] * any(not bytes(text[:20]).startswith((_XMP_KEY, b"Raw profile")) for text in texts)
+        texts = (content for name, content in self._chunks if name in _TEXTS)
+        own = any(not bytes(text[:20]).startswith((_XMP_KEY, b"Raw profile")) for text in texts)
+        gain_map = ["an HDR gain map"] * (_GAIN_MAP in self._named)
+        return ["PNG text"] * own + gain_map + embedded.Trailer(self.data, self._end).contents()
 
     def _decode(self, index: int) -> Page:
         # Told that indices are greys, and nothing of transparency, libpng hands over the samples as stored.
@@ -71,27 +82,29 @@ class Png(Photo):
         return page
 
     def _encode(self, index: int, page: Page) -> bytes:
-        metadata = previews.for_output(self.metadata, page, strip=self.options.strip_metadata)
+        metadata, change = self.metadata_for(index, page), self.change(index, page)
         first = next(place for place, chunk in enumerate(self._chunks) if chunk[0] == b"IDAT")
         before, after = self._chunks[1:first], [chunk for chunk in self._chunks[first:] if chunk[0] != b"IDAT"]
         header, pixels = self._header(), [chunk for chunk in self._chunks if chunk[0] == b"IDAT"]
         if page.changed:
             header, pixels = header[:-1] + b"\0", _encoded(_packed(page.samples, self._bits))[1:]
+        trailer = self.kept_trailer(self.data[self._end :], change)
         if self.options.strip_metadata:
             before = [chunk for chunk in before if chunk[0] in _FOR_DISPLAY] + _metadata_chunks(metadata)
-            return _join([(b"IHDR", header), *before, *pixels])
-        chunks = [(name, _renewed(name, content, metadata)) for name, content in [*before, *pixels, *after]]
-        return _join([(b"IHDR", header), *(chunk for chunk in chunks if chunk[0] not in _ABOUT_OLD_PIXELS)])
+            after = [chunk for chunk in after if chunk[0] in _FOR_DISPLAY]
+        kept = (chunk for chunk in [*before, *pixels, *after] if chunk[0] not in _ABOUT_OLD_PIXELS)
+        return _join([(b"IHDR", header), *(_renewed(*chunk, metadata, change) for chunk in kept)]) + trailer
+
+    def _has_still_before_frames(self) -> bool:
+        names = [name for name, _ in self._chunks]
+        return b"fcTL" in names and names.index(b"fcTL") > names.index(b"IDAT")
 
     def _header(self, kind: int | None = None) -> bytes:
         header = self._named[b"IHDR"]
         return header[:9] + bytes([self._kind if kind is None else kind]) + header[10:]
 
-    def _without_pixels(self) -> Chunks:
-        return [chunk for chunk in self._chunks if chunk[0] not in (b"IDAT", b"fdAT", b"fcTL")]
-
     def _implied_profile(self, channels: int) -> bytes | None:
-        if codes := self._named.get(b"cICP"):
+        if len(codes := self._named.get(b"cICP", b"")) >= 2:
             return colour.coded_profile(codes[0], codes[1], channels)
         gamma = self._info.get("gamma")
         if not gamma or "srgb" in self._info or abs(1 / gamma - 2.2) < 0.1:
@@ -106,27 +119,75 @@ def write_new(page: Page, metadata: Metadata, quality: int | None, notes: list[s
     return _join([header, *profile, *_metadata_chunks(metadata), *pixels])
 
 
-def _renewed(name: bytes, content: bytes | memoryview, metadata: Metadata) -> bytes | memoryview:
-    if name == b"iTXt":
-        return without_thumbnails(bytes(content))
-    return metadata.exif if name == b"eXIf" else content
+def _renewed(name: bytes, content: bytes | memoryview, metadata: Metadata, change: Change) -> Chunk:
+    if name == b"eXIf":
+        return name, metadata.exif
+    if name == _GAIN_MAP and change.page.changed:
+        return name, _adjusted_gain_map(bytes(content), change)
+    if name not in _TEXTS:
+        return name, content
+    key, info = bytes(content).partition(b"\0")[0], _described([(name, content)])
+    if key + b"\0" == _XMP_KEY and info.get("xmp", metadata.xmp) != metadata.xmp:
+        return b"iTXt", _XMP_KEY + bytes(4) + metadata.xmp
+    # ImageMagick keeps blocks of metadata as text.
+    kind = key.decode("latin-1").removeprefix("Raw profile type ")
+    old = _raw_profile(info, kind)
+    if kind == "xmp":
+        new = xmp.renewed(old, change)
+    else:
+        new = previews.renew_jpegs(old, change.after) if change.page.changed else old
+    return (name, content) if new == old else (b"tEXt", _raw_profile_text(kind, new))
+
+
+def _adjusted_gain_map(data: bytes, change: Change) -> bytes:
+    """It is a PNG of its own."""
+    from unshade.photo import gain_maps
+
+    try:
+        with blaming_the_file("png"):
+            file = Png(data, OutputOptions())
+            page = file.read(0)
+    except PhotoError:
+        change.notes.append(embedded.PICTURE_NOTE)
+        return data
+    if (gains := gain_maps.adjusted(page.canvas.pixels, change)) is not None:
+        page.canvas.pixels[:], page.changed = gains, True
+        file.write(0, page)
+    return file.finish() or data
+
+
+def _described(chunks: Chunks) -> dict[Any, Any]:
+    """What Pillow makes of the chunks. It would give up on a file over a fault in one, so it gets each alone."""
+    info: dict[Any, Any] = {}
+    for name, content in chunks:
+        if name in (*_TEXTS, b"eXIf", b"iCCP", b"gAMA", b"sRGB", b"pHYs"):
+            reader = PngImagePlugin.PngStream(io.BytesIO(content))
+            with suppress(SyntaxError, ValueError, IndexError, OSError, struct.error):
+                reader.call(name, 0, len(content))
+            info |= reader.im_info
+    return info
 
 
 def _metadata_chunks(metadata: Metadata) -> Chunks:
-    # PNG has no chunk for IPTC. This text is ImageMagick's way, which ExifTool reads too.
-    iptc = f"Raw profile type iptc\0\nIPTC profile\n{len(metadata.iptc):8}\n{metadata.iptc.hex()}\n".encode()
     chunks = {
         b"pHYs": metadata.dpi and struct.pack(">2LB", *(round(each / 0.0254) for each in metadata.dpi), 1),
         b"eXIf": metadata.exif,
         b"iTXt": metadata.xmp and _XMP_KEY + bytes(4) + metadata.xmp,
-        b"tEXt": metadata.iptc and iptc,
+        b"tEXt": metadata.iptc and _raw_profile_text("iptc", metadata.iptc),  # PNG has no chunk for IPTC.
     }
     return [(name, content) for name, content in chunks.items() if content]
 
 
-def _raw_profile(info: dict[str | tuple[int, int], str], kind: str) -> bytes:
+def _raw_profile(info: dict[Any, Any], kind: str) -> bytes:
     lines = info.get(f"Raw profile type {kind}", "").split("\n")
-    return bytes.fromhex("".join(lines[3:])).removeprefix(EXIF_HEADER)
+    with suppress(ValueError):
+        return bytes.fromhex("".join(lines[3:]))
+    return b""
+
+
+def _raw_profile_text(kind: str, block: bytes) -> bytes:
+    name = "IPTC profile" if kind == "iptc" else kind
+    return f"Raw profile type {kind}\0\n{name}\n{len(block):8}\n{block.hex()}\n".encode("latin-1")
 
 
 def _palette(colours: bytes, opacities: bytes) -> Array:
@@ -145,19 +206,35 @@ def _encoded(samples: Array) -> Chunks:
     """The header and pixel chunks. On photos, runs and Huffman codes pack as well as a search for matches."""
     settings, rows = imagecodecs.PNG, samples[..., 0] if samples.shape[2:] == (1,) else samples
     data = imagecodecs.png_encode(rows, 1, strategy=settings.STRATEGY.RLE, filter=settings.FILTER.PAETH)
-    return _split(bytes(data))
+    return _split(bytes(data))[0]
 
 
-def _split(data: bytes) -> Chunks:
-    """Every chunk before the end marker, its checksum verified."""
-    stream = io.BytesIO(data)
-    stream.seek(len(_SIGNATURE))
-    reader, chunks = PngImagePlugin.ChunkStream(stream), Chunks()
-    while (found := reader.read())[0] != b"IEND":
-        name, start, length = found
-        chunks.append((name, memoryview(data)[start : start + length]))
-        reader.crc(name, stream.read(length))
-    return chunks
+def _split(data: bytes) -> tuple[Chunks, int]:
+    """Every chunk before the end marker, and where the last one ends. Only those that the pixels need must be sound."""
+    chunks, start, doubtful = Chunks(), len(_SIGNATURE), set()
+    while _NAME.fullmatch(name := data[start + 4 : start + 8]):
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        if end > len(data):
+            if name == b"IDAT":
+                raise EOFError("its pixels end early")
+            start = len(data)
+            break
+        content, start = memoryview(data)[start + 8 : end - 4], end
+        if name == b"IEND":
+            break
+        chunks.append((name, content))
+        if zlib.crc32(content, zlib.crc32(name)) != int.from_bytes(data[end - 4 : end]):
+            doubtful.add(name)
+    if doubtful & {b"IHDR", b"PLTE"}:
+        raise ValueError("its header is garbled")
+    if b"IDAT" in doubtful:  # The pixels have a checksum of their own, which libpng does not insist on.
+        pixels = zlib.decompressobj()
+        rest = b"".join(content for name, content in chunks if name == b"IDAT")
+        while not pixels.eof:
+            if not pixels.decompress(rest, 1 << 24) and not pixels.eof:
+                raise EOFError("its pixels end early")
+            rest = pixels.unconsumed_tail
+    return chunks, start
 
 
 def _join(chunks: Chunks) -> bytes:

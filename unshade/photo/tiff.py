@@ -6,20 +6,21 @@ from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
-from tifffile import TiffFile, TiffPage, TiffPages, TiffWriter
+from tifffile import COMPRESSION, TiffFile, TiffPage, TiffPages, TiffWriter
 
 from unshade import formats
 from unshade.errors import DamagedError, NotAPhotoError
 from unshade.ops.arrays import Array
 from unshade.ops.scaling import shrink
 from unshade.output import OutputOptions
-from unshade.photo import previews, tiff_pages, tiff_tags
+from unshade.photo import c2pa, previews, tiff_directory, tiff_old_jpeg, tiff_pages, tiff_tags, xmp
 from unshade.photo.base import Photo, check_size
-from unshade.photo.metadata import without_thumbnails
+from unshade.photo.change import Change
 from unshade.photo.page import Page
 from unshade.photo.tiff_tags import write_new as write_new
 
 _XMP, _PHOTOSHOP, _PHOTOSHOP_LAYERS = 700, 34377, 37724
+_CHECKED = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 # GDAL's own mark on a cloud-optimised file that was edited in place.
 _COG_MARKS = b"KNOWN_INCOMPATIBLE_EDITION=NO\n ", b"KNOWN_INCOMPATIBLE_EDITION=YES\n"
 
@@ -38,12 +39,11 @@ class Tiff(Photo):
         self._groups = _grouped(self._source)
         for picture, *others in self._groups:
             _check(picture, options)
-            for each in (picture, *others):
-                ends = np.add(each.dataoffsets, each.databytecounts)
-                if len(ends) < np.prod(each.chunked) or max(ends) > len(data):
-                    raise EOFError("its pixels end early")
+            if any(_ends_early(each, data) for each in (picture, *others)):
+                raise EOFError("its pixels end early")
         self.pages = len(self._groups)
         self.metadata = tiff_tags.read_metadata(self._groups[0][0], data)
+        self.signed = any(c2pa.TIFF_TAG in page.aspage().tags for page in self._source.pages)
         self._output: io.BytesIO | None = None
 
     @classmethod
@@ -51,21 +51,18 @@ class Tiff(Photo):
         for picture, *_ in _grouped(TiffFile(file)):
             _check(picture, options)
 
-    def finish(self) -> bytes | None:
-        return None if self._output is None else self._output.getvalue()
-
     def not_converted(self) -> list[str]:
         picture = self._groups[0][0]
         found = {
             "GeoTIFF georeferencing": tiff_pages.is_georeferenced(picture),
             "Photoshop's layer data": _PHOTOSHOP_LAYERS in picture.tags,
-            "a spare channel": tiff_pages.has_spare_channel(picture),
+            "an extra channel": tiff_pages.has_spare_channel(picture),
         }
         return [name for name, present in found.items() if present]
 
     def _decode(self, index: int) -> Page:
         picture, *others = self._groups[index]
-        page = tiff_pages.read(picture)
+        page = tiff_pages.read(picture, self.data)
         for mask in others:
             if mask.is_mask and mask.shaped[2:4] == picture.shaped[2:4]:
                 page.holes = mask.asarray(maxworkers=1).reshape(picture.shaped[2:4]) == 0
@@ -76,6 +73,10 @@ class Tiff(Photo):
             self._append_bare(index, page)
             return
         self._output = self._output or io.BytesIO(self.data)
+        for old in self._groups[index]:
+            if old.compression == COMPRESSION.OJPEG and _is_like(old, self._groups[index][0]):
+                tiff_old_jpeg.modernise(self._output, old, self.data, page.samples.shape[2])
+                self.notes.append("old-style JPEG compression was replaced by today's")
         self._output.seek(0)
         picture, *others = _grouped(TiffFile(self._output))[index]
         self._replace_pixels(picture, page.samples)
@@ -84,7 +85,14 @@ class Tiff(Photo):
                 self._renew_overview(overview, picture, page)
         if _PHOTOSHOP_LAYERS in picture.tags:
             self.notes.append("Photoshop's layers were kept as they were: only the flattened picture was relit")
-        self._renew_previews(picture, page)
+        self._renew_previews(picture, self.change(index, page))
+
+    def _assemble(self) -> bytes | None:
+        if self._output is None:
+            return None
+        if self.signed and not self.options.strip_metadata:
+            tiff_directory.remove_everywhere(self._output, c2pa.TIFF_TAG)
+        return self._output.getvalue()
 
     def _append_bare(self, index: int, page: Page) -> None:
         """Write the page afresh, since tags that are merely unlinked could still be read."""
@@ -114,7 +122,7 @@ class Tiff(Photo):
 
     def _renew_overview(self, overview: TiffPage, picture: TiffPage, page: Page) -> None:
         size = overview.imagewidth, overview.imagelength
-        if (overview.samplesperpixel, overview.dtype) != (picture.samplesperpixel, picture.dtype):
+        if not _is_like(overview, picture):
             self.notes.append("a preview of another kind than its picture was kept as it was")
         elif page.model == "palette" or page.nodata is not None:  # An average would make values that mean nothing.
             rows, columns = (
@@ -124,17 +132,30 @@ class Tiff(Photo):
         else:
             self._replace_pixels(overview, np.dstack([shrink(band, size) for band in np.moveaxis(page.samples, 2, 0)]))
 
-    def _renew_previews(self, picture: TiffPage, page: Page) -> None:
+    def _renew_previews(self, picture: TiffPage, change: Change) -> None:
         for tag in picture.tags.values():
             if tag.code in (_XMP, _PHOTOSHOP):
                 block = self.data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
-                renewed = without_thumbnails(block) if tag.code == _XMP else previews.renew_jpegs(block, page)
+                renewed = xmp.renewed(block, change) if tag.code == _XMP else previews.renew_jpegs(block, change.after)
                 self._overwrite(tag.valueoffset, renewed)
 
     def _overwrite(self, offset: int, content: bytes) -> None:
         assert self._output is not None
         self._output.seek(offset)
         self._output.write(content)
+
+
+def _ends_early(page: TiffPage, data: bytes) -> bool:
+    """By the page's own account, which may overstate it. So where its decoder would notice, that has the last word."""
+    if page.compression == COMPRESSION.OJPEG and tiff_old_jpeg.whole_stream(page, data):
+        return False
+    noticed = page.compression in _CHECKED and not page.is_reduced
+    ends = np.add(page.dataoffsets, 1 if noticed else page.databytecounts)
+    return bool(len(ends) < np.prod(page.chunked) or max(ends) > len(data))
+
+
+def _is_like(overview: TiffPage, picture: TiffPage) -> bool:
+    return bool((overview.samplesperpixel, overview.dtype) == (picture.samplesperpixel, picture.dtype))
 
 
 def _check(picture: TiffPage, options: OutputOptions) -> None:
@@ -149,6 +170,8 @@ def _grouped(file: TiffFile) -> list[list[TiffPage]]:
     groups: list[list[TiffPage]] = []
     for listed in file.pages:
         page = listed.aspage()
+        if c2pa.TIFF_TAG in page.tags and "ImageWidth" not in page.tags:
+            continue
         if not groups or not (page.is_reduced or page.is_mask):
             groups.append([])
         groups[-1] += [page, *(each.aspage() for each in (TiffPages(page) if page.subifds else ()))]

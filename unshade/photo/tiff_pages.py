@@ -12,7 +12,9 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, Tiff
 
 from unshade.errors import UnsupportedError
 from unshade.ops.arrays import Array
+from unshade.photo import tiff_directory, tiff_old_jpeg
 from unshade.photo.base import LOSSY_QUALITY
+from unshade.photo.jpeg_codec import nearest_quality
 from unshade.photo.metadata import valid_orientation
 from unshade.photo.page import Model, Page
 
@@ -29,6 +31,9 @@ _JPEG_SPACES: dict[int, dict[str, str]] = {
     PHOTOMETRIC.RGB: {"outcolorspace": "RGB"},
     PHOTOMETRIC.SEPARATED: {"colorspace": "CMYK", "outcolorspace": "CMYK"},
 }
+_SPACE_NAMES = {6: "uncompressed YCbCr", 8: "Lab", 9: "Lab", 10: "Lab"}
+_EDITORS = re.compile("Photoshop|GIMP|Affinity|Krita|Pixelmator", re.IGNORECASE)
+_PHOTOSHOP_RESOURCES = 34377
 _STRIP_PIXELS = 1 << 17
 _GEO_TAGS = (33550, 33922, 34264, 34735)
 _DEFLATES = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
@@ -40,7 +45,8 @@ def why_not_a_photo(page: TiffPage) -> str | None:
     if page.photometric not in _MODELS:
         return None
     channels, georeferenced = _model(page)[1], is_georeferenced(page)
-    if page.samplesperpixel > channels + 1 or (has_spare_channel(page) and (georeferenced or channels == 1)):
+    several = page.samplesperpixel > channels + 1 or (has_spare_channel(page) and channels == 1)
+    if (several and (georeferenced or not _is_from_an_editor(page))) or (has_spare_channel(page) and georeferenced):
         return "multispectral image"
     return "single-band map, such as elevation" if georeferenced and channels == 1 else None
 
@@ -50,24 +56,32 @@ def is_georeferenced(page: TiffPage) -> bool:
 
 
 def has_spare_channel(page: TiffPage) -> bool:
-    """Whether a channel follows the colours that is not alpha."""
+    """Whether a channel follows the colours that is not alpha, such as a saved selection or a spot colour."""
     return page.samplesperpixel > _model(page)[1] and page.extrasamples[-1:] == (EXTRASAMPLE.UNSPECIFIED,)
 
 
-def read(page: TiffPage) -> Page:
+def read(page: TiffPage, data: bytes) -> Page:
     if page.photometric not in _MODELS or (page.photometric == PHOTOMETRIC.YCBCR and not _is_jpeg(page)):
-        raise UnsupportedError(f"TIFF in {PHOTOMETRIC(page.photometric).name} colour is not supported: save it as RGB")
-    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+        space = _SPACE_NAMES.get(page.photometric, "this kind of")
+        raise UnsupportedError(f"TIFF in {space} colour is not supported: save it as RGB")
+    if page.compression not in TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", "an unknown")
+        raise UnsupportedError(f"TIFF with {name} compression is not supported: save it with LZW or none")
+    if page.compression == COMPRESSION.OJPEG:
+        planes = tiff_old_jpeg.decode(page, data)[None]
+    else:
+        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
     model, channels = _model(page)
+    after_colours = page.extrasamples[channels - page.samplesperpixel :][:1] if page.samplesperpixel > channels else ()
     return Page(
         samples.view(np.uint8) if samples.dtype == bool else samples,
         model,
         top=2**page.bitspersample - 1,
         orientation=valid_orientation(page.tags.valueof("Orientation")),
         profile=page.iccprofile,
-        premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
-        spare_channel=has_spare_channel(page),
+        premultiplied=after_colours == (EXTRASAMPLE.ASSOCALPHA,),
+        spare_channel=after_colours == (EXTRASAMPLE.UNSPECIFIED,),
         palette=_palette(page.colormap) if model == "palette" else None,
         nodata=_nodata(page, channels),
     )
@@ -99,8 +113,11 @@ def replace_segments(file: io.BytesIO, page: TiffPage, samples: Array, quality: 
         write_like(writer, page, samples, quality, {})
     scratch.seek(0)
     new = TiffFile(scratch).pages.first
+    old = tiff_directory.segments(file, page)
+    for start, length in old:
+        tiff_directory.erase(file, start, length)  # Or what the new ones leave of them would still show the shadow.
     offsets = []
-    for start, length, place in zip(new.dataoffsets, new.databytecounts, _places(file, page, new), strict=True):
+    for start, length, place in zip(new.dataoffsets, new.databytecounts, _places(file, old, new), strict=True):
         scratch.seek(start)
         file.seek(place)
         file.write(scratch.read(length))
@@ -119,10 +136,10 @@ def _rows_per_strip(like: TiffPage) -> int:
     return int(min(like.rowsperstrip, rows) if "RowsPerStrip" in like.tags else like.rowsperstrip)
 
 
-def _places(file: io.BytesIO, old: TiffPage, new: TiffPage) -> Iterator[int]:
+def _places(file: io.BytesIO, old: list[tuple[int, int]], new: TiffPage) -> Iterator[int]:
     """An offset for each new segment, to be written before the next is asked for."""
     free: list[list[int]] = []
-    for start, length in sorted(set(zip(old.dataoffsets, old.databytecounts, strict=True))):
+    for start, length in old:
         if free and start - free[-1][1] <= 8:  # Padding, or GDAL's leaders and trailers. No directory is so short.
             free[-1][1] = start + length
         elif length:
@@ -153,8 +170,6 @@ def _compression(like: TiffPage, quality: int | None) -> dict[str, Any]:
 
 
 def _jpeg_quality(page: TiffPage) -> int:
-    from unshade.photo.jpeg_codec import nearest_quality
-
     page.parent.filehandle.seek(page.dataoffsets[0])
     first = page.parent.filehandle.read(page.databytecounts[0])
     with suppress(SyntaxError, KeyError):
@@ -164,7 +179,11 @@ def _jpeg_quality(page: TiffPage) -> int:
 
 
 def _is_jpeg(page: TiffPage) -> bool:
-    return bool(page.compression == COMPRESSION.JPEG)
+    return page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def _is_from_an_editor(page: TiffPage) -> bool:
+    return _PHOTOSHOP_RESOURCES in page.tags or _EDITORS.search(str(page.tags.valueof("Software"))) is not None
 
 
 def _model(page: TiffPage) -> tuple[Model, int]:
@@ -180,5 +199,7 @@ def _palette(colormap: Any) -> Array:
 
 
 def _nodata(page: TiffPage, channels: int) -> tuple[int, ...] | None:
-    value = float(page.tags.valueof("GDAL_NODATA") or "nan")
-    return (int(value),) * channels if 0 <= value < 2**page.bitspersample else None
+    with suppress(ValueError):
+        if 0 <= (value := float(page.tags.valueof("GDAL_NODATA") or "nan")) < 2**page.bitspersample:
+            return (int(value),) * channels
+    return None
