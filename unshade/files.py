@@ -33,9 +33,9 @@ from unshade.stages import Finding
 class Rendered:
     """What became of one file. Of a file with several pages, the figures and layers describe the first."""
 
-    data: bytes | None
+    data: bytes | None = field(repr=False)
     """None where there was nothing to fix, so that the source's own bytes are the result."""
-    layers: dict[str, bytes] = field(default_factory=dict)
+    layers: dict[str, bytes] = field(default_factory=dict, repr=False)
     """The PNG files of the layers that the options asked for."""
     width: int = 0
     height: int = 0

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from PIL.Image import Image
 
 from unshade import layers, methods
 from unshade.apply import engine
@@ -16,6 +17,7 @@ from unshade.canvas import Canvas
 from unshade.errors import PhotoError
 from unshade.given_mask import GivenMask
 from unshade.ops.arrays import Array
+from unshade.photo.in_memory import page_of
 from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
 from unshade.scene import Scene
@@ -115,7 +117,10 @@ class Result:
     _scene: Scene
     _recipe: Recipe
     image: Array
-    """The same shape and dtype as the input."""
+    """The same shape and dtype as the input, with its alpha."""
+
+    def __repr__(self) -> str:
+        return f"<Result: {'×'.join(map(str, self.image.shape))} {self.image.dtype}, {self.reason}>"
 
     @cached_property
     def mask(self) -> Array:
@@ -159,27 +164,24 @@ class Result:
         return self._scene
 
 
-def process(image: Array, recipe: Recipe | str = "default", *, mask: Array | None = None) -> Result:
-    """Process an upright sRGB photo: H×W×3 or grey H×W, uint8 or uint16. `image` itself is not changed.
+def process(image: Array | Image, recipe: Recipe | str = "default", *, mask: Array | Image | None = None) -> Result:
+    """Process an upright sRGB array (grey or RGB, with or without alpha, uint8 or uint16) or a Pillow image.
 
-    `recipe` may be a preset's name. `mask` is H×W, true or white in shadow, and overrules the detector.
+    `image` itself is not changed. A Pillow image is turned upright first, as its EXIF says. `recipe` may be a preset's
+    name. `mask` is H×W over the upright photo, true or white in shadow, and overrules the detector.
     """
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
-    image = np.asarray(image)
-    if image.dtype not in (np.uint8, np.uint16) or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):
-        raise PhotoError(f"expected an H×W×3 or H×W array of uint8 or uint16, not {image.shape} {image.dtype}")
-    if not image.size:
-        raise PhotoError("the photo has no pixels")
+    page, shape = page_of(image)
     if mask is not None:
         mask = np.asarray(mask)
         if mask.ndim != 2:
             raise PhotoError(f"expected an H×W mask, not {mask.shape}")
         mask = mask > (127 if mask.max(initial=0) > 1 else 0.5)
-    canvas = Canvas(np.array(np.atleast_3d(image), order="C"))
-    scene = prepare(canvas, recipe, mask)
+    scene = prepare(page.canvas, recipe, mask)
     study(scene, recipe, recipe.correcting_stages)
-    finish(canvas, scene, recipe)
-    return Result(canvas, scene, recipe, canvas.pixels.reshape(image.shape))
+    page.changed = finish(page.canvas, scene, recipe)
+    page.commit()
+    return Result(page.canvas, scene, recipe, page.samples.reshape(shape))
 
 
 @contextmanager

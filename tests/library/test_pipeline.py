@@ -135,7 +135,7 @@ def test_a_flat_picture_is_left_alone(level, mask):
     assert np.array_equal(unshade.process(flat, mask=mask).image, flat)
 
 
-@pytest.mark.parametrize("image", [np.zeros((9, 9, 4), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9), np.uint8)])
+@pytest.mark.parametrize("image", [np.zeros((9, 9, 5), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9), np.uint8)])
 def test_an_array_that_is_no_photo_is_refused(image):
     with pytest.raises(PhotoError):
         unshade.process(image)
