@@ -42,6 +42,8 @@ class Details:
     skipped: dict[str, Group]
     copied: dict[str, Group]
     notes: dict[str, Group]
+    reasons: dict[str, int]
+    replaced: int
 
     @classmethod
     def of(cls, db: Connection, job_id: int) -> "Details":
@@ -51,6 +53,8 @@ class Details:
             _grouped(results.causes(db, job_id, State.SKIPPED)),
             _grouped(results.causes(db, job_id, State.COPIED)),
             _grouped(results.notes(db, job_id)),
+            results.reasons(db, job_id),
+            results.replacements(db, job_id),
         )
 
 
@@ -107,6 +111,7 @@ def as_json(now: Progress, details: Details | None = None) -> dict[str, Any]:
         facts["problems"] = [{"path": p, "state": state, "error": e} for state, rows in problems for p, e in rows]
         facts["others"] = {kind: asdict(group) for kind, group in (details.skipped | details.copied).items()}
         facts["notes"] = {note: asdict(group) for note, group in details.notes.items()}
+        facts |= {"reasons": details.reasons, "replaced": details.replaced}
     return facts
 
 
@@ -118,6 +123,10 @@ def _speed(now: Progress) -> list[str]:
 def _summary_lines(now: Progress, details: Details) -> Iterator[str]:
     ending = "finished in" if now.state == JobState.DONE else f"{now.state} after"
     yield f"Job {now.job} {ending} {duration(now.elapsed)}: {tally(now)}."
+    if details.replaced:
+        yield f"{details.replaced:,} replaced a file in DEST."
+    if details.reasons:
+        yield f"Photos: {', '.join(f'{count:,} {reason}' for reason, count in details.reasons.items())}."
     for heading, groups in (("Skipped", details.skipped), ("Copied", details.copied), ("Notes", details.notes)):
         yield from [f"{heading}:"] if groups else []
         for text, group in groups.items():

@@ -1,9 +1,12 @@
 import json
 
+import cv2
+import numpy as np
 import pytest
 
 from tests.support import photos
 from tests.support.commands import Command, Worker, results, unshade
+from unshade_orchestrator.jobs import reservation
 
 
 class Album:
@@ -25,6 +28,14 @@ class Album:
             photo, mask = photos.drawn(self._seed)
             self.put(self.source / name, photo + ending)
             self.put(self.masks / f"{name}.png", mask)
+
+    def edit(self, name):
+        """Make the photo darker, as an editor would."""
+        path = str(self.source / name)
+        cv2.imwrite(path, cv2.convertScaleAbs(cv2.imread(path), alpha=0.8))
+
+    def blank_mask(self):
+        return cv2.imencode(".png", np.zeros((96, 128), np.uint8))[1].tobytes()
 
     def add_many(self, count):
         self.add(*(f"{number:04}.jpg" for number in range(count)))
@@ -54,8 +65,12 @@ class Album:
         paths = (path for path in folder.rglob("*") if path.is_file() or (path.is_dir() and not any(path.iterdir())))
         return {path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None for path in paths}
 
+    def photos(self):
+        """The names in DEST, without the reservation of a job that is still open."""
+        return self.files().keys() - {reservation.NAME}
+
     def stamps(self):
-        return {name: (self.dest / name).stat().st_mtime_ns for name in self.files()}
+        return {name: (self.dest / name).stat().st_ino for name in self.files()}
 
 
 @pytest.fixture(autouse=True)

@@ -49,6 +49,14 @@ def test_a_file_that_really_has_an_odd_name_is_meant_by_it(read, tmp_path):
     assert read(f" back\\slash.jpg\n{tmp_path}/absolute.jpg".encode()) == [" back\\slash.jpg", "absolute.jpg"]
 
 
+def test_a_line_finds_its_file_however_the_accents_are_composed(read, tmp_path):
+    names = ["\xe9t\xe9/cafe\u0301.jpg", "\xf1.jpg", "\xfc.jpg", "u\u0308.jpg"]
+    listed(tmp_path, names)
+    lines = ["\xe9t\xe9/caf\xe9.jpg", "e\u0301te\u0301/cafe\u0301.jpg", "n\u0303.jpg", *names[2:]]
+    assert read("\n".join(lines).encode()) == names
+    assert listed(tmp_path, [], include=("caf\xe9.*", "n\u0303.*")) == names[:2]
+
+
 def test_a_name_that_starts_like_a_heading_is_a_name(read):
     assert read(b"photo,1.jpg\nname;2.jpg") == ["photo,1.jpg", "name;2.jpg"]
 

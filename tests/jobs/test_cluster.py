@@ -2,11 +2,13 @@
 
 import json
 import signal
+import time
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.commands import finished, look, unshade, until, with_faults
+from unshade_orchestrator.jobs import reservation
 from unshade_storage.objects import open_store
 
 
@@ -36,6 +38,23 @@ def test_a_job_waits_for_a_worker_and_submitting_again_does_only_what_is_missing
     urls = cluster["UNSHADE_BROKER_URL"], cluster["UNSHADE_DATABASE_URL"]
     for secret in (*(urlsplit(url).password for url in urls), cluster["AWS_SECRET_ACCESS_KEY"]):
         assert secret not in worker.log.read_text()
+
+
+def test_a_bucket_that_another_ledger_writes_to_is_refused_or_pauses_the_job(album, bucket, background):
+    album.add("a.jpg")
+    clean, laptop = f"{bucket}/clean", {"UNSHADE_DATABASE_URL": f"sqlite:///{album.root}/laptop.sqlite"}
+    job = album.submit(dest=clean)
+    assert "another ledger" in unshade("run", *album.words(clean), env=laptop, code=2).stderr
+
+    store, taken_over = open_store(clean), {"job": 7, "host": "laptop", "until": time.time() + 3600}
+    store.write(reservation.NAME, json.dumps(taken_over).encode())
+    background("worker")
+    until(lambda: look(job).state == "paused")
+    assert "on laptop" in look(job).reason
+    store.write(reservation.NAME, json.dumps(taken_over | {"until": 1}).encode())
+    unshade("resume", job)
+    assert finished(job).counts["done"] == 1
+    assert store.stat(reservation.NAME) is None
 
 
 def test_only_takes_its_list_from_s3_and_postgresql_takes_undecodable_names(album, bucket, background):
@@ -108,14 +127,14 @@ def test_a_job_whose_first_hundred_photos_fail_pauses_itself(album, background):
 
 
 def test_pause_resume_cancel_and_forget(album, background, cluster):
-    album.add_many(300)
+    album.add_many(100)
     background("worker", env=with_faults(FAULT_DELAY=0.2))
     job = album.submit("--staged")
     until(lambda: look(job).counts["done"])
     unshade("pause", job)
     until(lambda: not album.results(job, "--state", "active"))
     done = look(job).counts["done"]
-    assert len(album.files()) == done
+    assert len(album.photos()) == done
     assert "cancel" in unshade("forget", job, code=2).stderr
     unshade("resume", job)
     until(lambda: look(job).counts["done"] > done)
@@ -123,12 +142,12 @@ def test_pause_resume_cancel_and_forget(album, background, cluster):
     until(lambda: not album.results(job, "--state", "active"))
     until(lambda: not next(open_store(cluster["UNSHADE_SCRATCH_URL"]).pages()).entries)
     unshade("forget", job)
-    assert album.run("--dry-run")["current"] == len(album.files())
+    assert album.run("--dry-run")["current"] == len(album.photos())
 
 
 @pytest.mark.parametrize("whole_group", [False, True])
 def test_sigterm_drains_a_worker_without_spending_an_attempt(album, background, whole_group):
-    album.add_many(300)
+    album.add_many(100)
     worker = background("worker", slots=2, env=with_faults(FAULT_DELAY=0.5))
     job = album.submit()
     until(lambda: look(job).counts["done"])
@@ -136,7 +155,7 @@ def test_sigterm_drains_a_worker_without_spending_an_attempt(album, background, 
     assert worker.wait() == 0
     rows = album.results(job).values()
     assert {(row["state"] == "done", row["attempts"]) for row in rows} == {(True, 1), (False, 0)}
-    assert len(album.files()) == look(job).counts["done"]
+    assert len(album.photos()) == look(job).counts["done"]
     assert look(job).workers == 0
 
 

@@ -42,6 +42,7 @@ def test_an_upgrade_that_changes_a_preset_does_not_count_as_other_options(monkey
     monkeypatch.setitem(recipe.PRESETS, "default", recipe.PRESETS["guo"].replace(working_pixels=50_000))
     assert (signature(), signature(strength=0.5)) == before
     assert len({*before, signature(format="png"), signature(stages="detect"), signature(preset="guo")}) == 5
+    assert len({before[0], signature(allow_loss=True), signature(glare_strength=0)}) == 3
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,11 @@ import csv
 import io
 import os
 
+import cv2
+import numpy as np
 import pytest
 
+from tests.support import glossy
 from tests.support.commands import unshade
 
 ODD_NAMES = [
@@ -28,6 +31,7 @@ def test_the_ledger_holds_each_photos_measures(album):
     assert row["shadow_share"] == pytest.approx(0.25, abs=0.02)
     assert all(ratio > 0.5 for ratio in row["ratio"])
     assert {"fetch", "decode", "matte", "relight", "encode", "store"} <= row["timings"].keys()
+    assert (row["reason"], row["replaced"]) == ("shadow removed", False)
     assert row["source_sha256"] != row["output_sha256"]
     assert "1 done" in unshade("status").stdout
 
@@ -64,9 +68,6 @@ def test_bad_files_fail_alone_with_their_causes_and_others_are_skipped(album):
 
 
 def test_a_wrong_mask_and_the_pixel_limit_are_named(album):
-    import cv2
-    import numpy as np
-
     album.add("a.jpg")
     cv2.imwrite(str(album.masks / "a.jpg.png"), np.zeros((10, 20), np.uint8))
     error = album.run(code=1)["problems"][0]["error"]
@@ -117,6 +118,31 @@ def test_a_dest_inside_the_source_is_left_out_of_the_listing(album):
     album.add("a.jpg")
     album.run(dest=album.source / "clean")
     assert album.run(dest=album.source / "clean")["total"] == 1
+    album.add("clean/put here by hand.jpg")
+    album.run(dest=album.source / "second")
+    assert set(album.files(album.source / "second")) == {"a.jpg", "clean/put here by hand.jpg"}
+    assert album.run("--dry-run")["total"] == 2
+
+
+def test_outputs_from_elsewhere_count_as_a_sources_photos(album):
+    album.add("a.jpg")
+    album.run(dest=album.root / "library" / "2026")
+    assert "1 unchanged" in unshade("run", album.root / "library", album.dest, "--strength", 0).stdout
+
+
+def test_names_with_accents_work_in_an_ascii_locale(album):
+    album.add("cafe\u0301.jpg")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert album.run("--only", "-", input="caf\xe9.jpg", env=ascii_only)["done"] == 1
+    assert album.run()["current"] == 1
+
+
+def test_the_summary_gives_reasons_and_glare_has_its_own_strength(album):
+    album.put(album.source / "glossy.png", cv2.imencode(".png", glossy.balls(320))[1].tobytes())
+    run = "run", album.source, album.dest, "--stages", "despecular"
+    assert "Photos: 1 glare removed." in unshade(*run).stdout
+    assert "1 unchanged" in unshade(*run, "--glare-strength", 0).stdout
+    assert album.files() == album.files(album.source)
 
 
 def test_a_source_inside_dest_is_never_written_to(album):

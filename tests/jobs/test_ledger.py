@@ -167,7 +167,16 @@ def test_an_output_has_one_owner_under_any_name(db, name):
     assert not outputs.announce(db, mine._replace(source_path="rival.png", sha256="bb"), None)
     assert outputs.announce(db, mine._replace(sha256="cc"), None)
     assert outputs.records(db, place, [name])[name].announced.split() == ["aa", "cc"]
-    assert outputs.stamps(db, place, [name])[name][1] == name
+    assert outputs.stamps(db, place, [name])[name].source_path == name
+
+
+def test_files_are_found_by_their_stem(db):
+    outputs.add_destination(db, "dest", False)
+    place = outputs.destination(db, "dest")
+    for name in ("a/IMG_1.jpg", "a/IMG_1.ZIP", "a/IMG_10.jpg", "a/IMG_1.jpg.png", "a/IMGX1.jpg"):
+        outputs.announce(db, Record(place, name, 1, "source", name), None)
+    assert {record.path for record in outputs.with_stem(db, place, "a/IMG_1")} == {"a/IMG_1.jpg", "a/IMG_1.ZIP"}
+    assert [record.path for record in outputs.with_stem(db, place, "a/IMG_10.jpg")] == ["a/IMG_10.jpg"]
 
 
 @settings(derandomize=True, deadline=None, database=None)

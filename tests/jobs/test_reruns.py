@@ -22,7 +22,8 @@ def test_a_second_run_does_only_what_is_missing_or_changed(album):
     assert {row["state"] for row in album.results().values()} == {"current"}
 
     (album.dest / "deleted.jpg").unlink()
-    album.add("sub/replaced.jpg", "new.jpg")
+    album.add("new.jpg")
+    album.edit("sub/replaced.jpg")
     os.utime(album.source / "touched.jpg", (1, 1))
     (album.masks / "remasked.jpg.png").write_bytes((album.masks / "same.jpg.png").read_bytes())
     assert counts(album.run()) == {"done": 4, "current": 2}
@@ -75,7 +76,7 @@ def test_fixes_outlive_plain_runs_and_forgotten_jobs_until_their_source_changes(
 
     unshade("forget", fix["job"])
     assert "no job" in unshade("status", fix["job"], code=2).stderr
-    album.add("changed.jpg")
+    album.edit("changed.jpg")
     assert counts(album.run("--strength", 0.8, "--overwrite")) == {"done": 2, "current": 1}
     assert album.files()["fixed.jpg"] == original
     assert counts(album.run("--redo")) == {"done": 3}
@@ -111,7 +112,7 @@ def test_two_photos_never_share_one_output(album):
     assert counts(album.run("--format", "webp", "--overwrite", "--only", "-", input="a.jpg", code=1)) == {"failed": 1}
     assert album.files() == first
 
-    (album.source / "a.png").unlink()
+    (album.source / "a.png").replace(album.source / "a.jpg")
     assert counts(album.run("--format", "webp")) == {"done": 1}
 
 
@@ -122,7 +123,7 @@ def test_two_photos_never_share_one_saved_mask(album):
     assert "a_mask.png" in summary["problems"][0]["error"]
 
 
-def test_another_source_does_not_replace_the_outputs_of_one_that_still_exists(album):
+def test_another_source_does_not_replace_the_outputs_of_the_first(album):
     album.add("IMG_1.jpg")
     album.run()
     first, card = album.files(), album.source
@@ -131,7 +132,8 @@ def test_another_source_does_not_replace_the_outputs_of_one_that_still_exists(al
     assert str(card) in album.run(code=1)["problems"][0]["error"]
     assert album.files() == first
     card.rename(album.root / "archived")
-    assert counts(album.run()) == {"done": 1}
+    assert counts(album.run()) == {"conflict": 1}
+    assert album.files() == first
 
 
 def test_a_dry_run_says_what_would_happen_and_writes_nothing(album):
@@ -144,11 +146,12 @@ def test_a_dry_run_says_what_would_happen_and_writes_nothing(album):
     (album.dest / "b.jpg").write_bytes(b"edited")
     lines = unshade("run", *album.words(), "--dry-run").stdout.splitlines()
     assert [line.split(":")[0].split() for line in lines[:3]] == [
-        ["replace", "a.jpg"],
+        ["compare", "a.jpg"],
         ["compare", "b.jpg"],
         ["make", "d.jpg"],
     ]
     assert "current 1" in lines[3]
+    assert album.run("--dry-run", "--redo")["replace"] == 1
 
 
 def test_after_an_upgrade_a_job_can_be_retried_and_its_outputs_stay(album):

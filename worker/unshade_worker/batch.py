@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
@@ -18,7 +19,7 @@ from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableErro
 from unshade_storage.ledger.batches import Batch, Claim, PhotoRow
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, StoreError
-from unshade_worker import settings
+from unshade_worker import compiling, settings
 from unshade_worker.compatibility import IncompatibleError, open_for_work
 from unshade_worker.fetch import Inputs
 from unshade_worker.log import event
@@ -121,7 +122,9 @@ class _Run:
 
     def _load(self, db: Connection) -> list[PhotoRow]:
         photos = batches.photos_of(db, self._batch.id)
-        reruns = Reruns(db, self._stores, self._batch.job_id, [photo.path for photo in photos])
+        reruns = Reruns(
+            db, self._processor.transact, self._stores, self._batch.job_id, [photo.path for photo in photos]
+        )
         self._task = PhotoTask(self._stores, reruns, self._claim.token)
         largest = max((photo.size for photo in photos), default=0)
         self._depth = max(1, min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT // (largest + 1)))
@@ -133,9 +136,14 @@ class _Run:
             self._wait_for(fetching)
             if self._checkpoint(photo) != JobState.RUNNING or self._trouble:
                 return
-            self._computed = self._outcome(photo, fetching)
+            with compiling.watched(partial(self._exempt, photo)):
+                self._computed = self._outcome(photo, fetching)
             if self._trouble or self._processor.stop.is_set() or time.monotonic() > deadline:
                 return
+
+    def _exempt(self, photo: PhotoRow, exempt: bool) -> None:
+        """Stop or start the photo's clock."""
+        self._processor.transact(lambda db: batches.step(db, self._claim, None if exempt else photo.id))
 
     def _fetched(self, photos: list[PhotoRow]) -> Iterator[tuple[PhotoRow, Future[Inputs | Outcome]]]:
         ahead: deque[tuple[PhotoRow, Future[Inputs | Outcome]]] = deque()
@@ -163,7 +171,7 @@ class _Run:
                 return [self._task.compute(photo, result) if isinstance(result, Inputs) else result]
             except Exception as error:
                 # Finding out who is to blame may wait on a store, which must not count against the photo.
-                self._processor.transact(lambda db: batches.step(db, self._claim, None))
+                self._exempt(photo, True)
                 return [self._task.after(photo, error, may_copy=not stored)]
         except (StoreError, RecipeError) as trouble:
             self._trouble = self._trouble or trouble

@@ -33,7 +33,7 @@ def open_for_listing(job: Job) -> Stores:
     try:
         stores = Stores(Spec.of(job.spec))
         stores.check_mounts()
-    except (msgspec.ValidationError, StoreError) as error:
+    except (msgspec.ValidationError, RecipeError, StoreError) as error:
         raise IncompatibleError(f"a worker left it: {error}") from error
     return stores
 

@@ -8,8 +8,9 @@ from unshade.errors import PhotoError
 from unshade.output import mask_names
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, MissingError, Store
+from unshade_worker.originals import Original
 from unshade_worker.outcome import Write
-from unshade_worker.reruns import Found, Original
+from unshade_worker.reruns import Found
 from unshade_worker.stores import Stores
 
 READ_UNSEEN = 32 << 20

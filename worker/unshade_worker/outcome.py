@@ -20,6 +20,7 @@ class Write:
     seen: Record | None
     perform: Callable[[], str]
     """Writes the file, unless it is already there, and returns its version."""
+    replaces: bool = False
 
 
 @dataclass

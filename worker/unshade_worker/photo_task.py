@@ -6,21 +6,34 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from unshade.errors import NotAPhotoError, PhotoError, RecipeError
+from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
 from unshade.output import mask_names, output_name, why_not_a_photo
 from unshade.recipe import STAGES
+from unshade_storage.ledger import LedgerError
 from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
 from unshade_storage.ledger.schema import State
-from unshade_storage.objects import MISSING, ChangedError, DiskFullError, MissingError, RefusedError, UnreachableError
+from unshade_storage.objects import (
+    MISSING,
+    ChangedError,
+    DiskFullError,
+    MissingError,
+    Origin,
+    RefusedError,
+    UnreachableError,
+)
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
-from unshade_worker.outcome import Outcome, ended, stalled
-from unshade_worker.reruns import Original, Reruns
+from unshade_worker.originals import Original
+from unshade_worker.outcome import Outcome, Write, ended, stalled
+from unshade_worker.reruns import Conflict, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
 from unshade_worker.targets import COPY, copy_target, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
+
+RESTORED, OUTPUT_KEPT = "restored", "output kept"
+"""Reasons beside the library's: the original was put back; only masks were made."""
 
 
 class PhotoTask:
@@ -58,7 +71,7 @@ class PhotoTask:
 
     def after(self, photo: PhotoRow, error: Exception, *, may_copy: bool = True) -> Outcome:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
-        if isinstance(error, DiskFullError | RecipeError):
+        if isinstance(error, DiskFullError | RecipeError | LedgerError):
             raise error
         if isinstance(error, UnreachableError) and not self._stores.is_healthy():
             raise error
@@ -93,7 +106,9 @@ class PhotoTask:
         # The token in the name keeps a worker that lost its lease from replacing its successor's fields.
         key, stages = f"{self._spec.scratch_prefix}/{photo.id}-{self._token}", self._spec.stages
         columns = {"stage": stages[stages.index(photo.stage) + 1], "carried": key, "mask_version": inputs.mask_version}
-        store = partial(self._stores.scratch.write, key, carried)
+        store = partial(
+            self._stores.scratch.write, key, carried, origin=Origin(self._stores.source, photo.path, derived=True)
+        )
         return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
 
     def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered") -> Outcome:
@@ -102,15 +117,28 @@ class PhotoTask:
         outcome.columns["output"] = name = output_name(photo.path, self._spec.options)
         outcome.writes = list(inputs.kept)
         for found in inputs.due:
-            data = rendered.layers[found.target.layer] if found.target.layer else rendered.data
-            if write := self._reruns.put(found, inputs.original, data):
+            layer = found.target.layer
+            write = self._reruns.put(found, inputs.original, rendered.layers[layer] if layer else rendered.data)
+            if not isinstance(write, Conflict):
                 outcome.writes.append(write)
+                outcome.columns |= {} if layer else self._replacement(write)
                 continue
-            outcome.columns |= {"state": State.CONFLICT, "error": self._reruns.conflict(found)}
-            if found.target.layer is None:
+            outcome.columns |= {"state": State.CONFLICT, "error": write.cause, "reason": None}
+            if layer is None:
                 outcome.columns |= {"output_version": found.version, "output_sha256": found.sha256}
+            if write.other_photo:  # whose masks stay with it
+                outcome.writes = []
         outcome.writes.sort(key=lambda write: write.record.path == self._spec.dest.key(name))
+        if outcome.columns["state"] != State.CONFLICT and all(found.target.layer for found in inputs.due):
+            kept = outcome.writes[-1].record
+            state = State.UNCHANGED if kept.sha256 == kept.source_sha256 else State.DONE
+            outcome.columns |= {"state": state, "reason": OUTPUT_KEPT}
         return outcome
+
+    def _replacement(self, write: Write) -> dict[str, Any]:
+        recipe = self._spec.recipe
+        restored = write.replaces and recipe.strength == 0 and not recipe.glare_strength
+        return {"replaced": write.replaces} | ({"reason": RESTORED} if restored else {})
 
     def _with_copy(self, outcome: Outcome) -> Outcome:
         """Copy a file that could not be processed, if that was asked for and can be done."""
@@ -126,12 +154,15 @@ class PhotoTask:
         found = self._reruns.inspect(copy_target(self._spec, path), original)
         if failed and found.version != MISSING and found.record and found.record.options not in (COPY, None):
             return outcome  # an earlier result is worth more than the original
-        if write := self._reruns.put(found, original, None):
+        if not isinstance(write := self._reruns.put(found, original, None), Conflict):
             outcome.writes = [write]
-            outcome.columns |= _identity(original) | {"output": path}
+            outcome.columns |= _identity(original) | {"output": path, "replaced": write.replaces}
             outcome.columns |= {"notes": ["failed, so it was copied as it is"]} if failed else {"state": State.COPIED}
+        elif write.other_photo and why_not_a_photo(path) == "sidecar" and not outcome.photo.stalls:
+            # The photo that speaks for it may be in this very batch, and not written yet.
+            return stalled(outcome.photo, write.cause, self._spec.stages[0])
         elif not failed:
-            outcome.columns |= {"state": State.CONFLICT, "error": self._reruns.conflict(found)}
+            outcome.columns |= {"state": State.CONFLICT, "error": write.cause}
         return outcome
 
     def _if_gone(self, photo: PhotoRow, error: MissingError) -> Outcome:
@@ -145,7 +176,7 @@ class PhotoTask:
         if not isinstance(error, PhotoError | RefusedError):
             return f"{type(error).__name__}: {error}".strip()
         masks = self._stores.masks
-        if masks and "mask" in str(error):
+        if masks and isinstance(error, MaskError):
             with suppress(RefusedError):
                 for name in filter(masks.stat, mask_names(photo.path)):
                     return f"{error} ({masks.locate(name)})"
@@ -166,6 +197,7 @@ def _measures(rendered: "Rendered", fetch_seconds: float) -> dict[str, Any]:
         "confidence": _number(rendered.confidence),
         "timings": {step: _number(took) for step, took in ({"fetch": fetch_seconds} | rendered.timings).items()},
         "notes": rendered.notes or None,
+        "reason": rendered.reason,
     }
 
 

@@ -1,29 +1,32 @@
 """What to do about the file that is already in a target's place: keep, replace or adopt it, or report a conflict."""
 
 import hashlib
+import posixpath
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
 from unshade.errors import PhotoError
-from unshade.output import content_type
+from unshade.output import content_type, why_not_a_photo
 from unshade_storage.ledger import outputs
 from unshade_storage.ledger.outputs import Record
-from unshade_storage.objects import MISSING, RefusedError, open_store
+from unshade_storage.objects import MISSING, MissingError, Origin, open_store
+from unshade_worker import edits, originals
+from unshade_worker.freshness import is_same_choice, is_up_to_date
+from unshade_worker.originals import Original
 from unshade_worker.outcome import Write
 from unshade_worker.spec import Place
 from unshade_worker.stores import Stores
-from unshade_worker.targets import COPY, Target, clash, copy_target, may_stay, name_for, targets_of
+from unshade_worker.targets import COPY, Target, clash, copy_target, name_for, targets_of
+
+_Result = TypeVar("_Result")
 
 
-class Original(NamedTuple):
-    """A source file as it was read."""
-
-    path: str
-    version: str
-    sha256: str
+class Transact(Protocol):
+    def __call__(self, work: Callable[[Connection], _Result]) -> _Result: ...
 
 
 class Found(NamedTuple):
@@ -35,19 +38,33 @@ class Found(NamedTuple):
     sha256: str | None = None
 
     @property
-    def is_as_recorded(self) -> bool:
-        return bool(self.record and self.sha256 and self.sha256 == self.record.sha256)
+    def is_ours(self) -> bool:
+        record = self.record
+        if record is None or self.sha256 is None:
+            return False
+        return (record.owned and self.sha256 == record.sha256) or self.sha256 in record.announced
 
     @property
-    def is_ours(self) -> bool:
-        return self.is_as_recorded or bool(self.record and self.sha256 and self.sha256 in self.record.announced)
+    def is_unknown(self) -> bool:
+        """Nothing that this ledger wrote has been in its place."""
+        return not (self.record and self.record.owned and self.record.sha256)
+
+
+class Conflict(NamedTuple):
+    """Why a file was kept."""
+
+    cause: str
+    other_photo: bool = False
 
 
 class Reruns:
-    """Decides for the targets of some paths, from one reading of their records."""
+    """Decides for the targets of some paths, from one reading of their records.
 
-    def __init__(self, db: Connection, stores: Stores, job_id: int, paths: Sequence[str]) -> None:
-        self._stores, self._spec, self._job_id = stores, stores.spec, job_id
+    `transact` reaches the ledger for the few files that those do not settle.
+    """
+
+    def __init__(self, db: Connection, transact: Transact, stores: Stores, job_id: int, paths: Sequence[str]) -> None:
+        self._transact, self._stores, self._spec, self._job_id = transact, stores, stores.spec, job_id
         targets = [target for path in paths for target in targets_of(stores.spec, path)]
         targets += [copy_target(stores.spec, path) for path in paths if stores.spec.copy_others]
         self._ids = {place: outputs.destination(db, place.url) or 0 for place in stores.spec.places}
@@ -72,38 +89,68 @@ class Reruns:
 
     def keep(self, found: Found, original: Original) -> Write | None:
         """If the file is up to date, a write that only renews its record, so that the next run need not read it."""
-        record = found.record
-        if not (record and found.is_as_recorded and record.source_sha256 == original.sha256):
+        record, target = found.record, found.target
+        if record is None:
             return None
-        if not may_stay(self._spec, record.options, record.fix, found.target.options):
+        if not is_up_to_date(self._spec, record.by_hashes, original.sha256, found.sha256, target.options, target.layer):
             return None
-        renewed = record._replace(source=self._spec.source, source_path=original.path, source_version=original.version)
-        return Write(renewed._replace(job_id=self._job_id, announced=""), record, lambda: found.version)
+        renewed = record._replace(
+            job_id=self._job_id,
+            source=self._spec.source,
+            source_path=original.path,
+            source_version=original.version,
+            options=target.options if is_same_choice(record.options, target.options) else record.options,
+            announced="",
+        )
+        # While the source stays as it is, so does whatever the user has done to the output's permissions and date.
+        follow = record.owned and record.source_version != original.version
+        return Write(renewed, record, self._aligner(found, original) if follow else lambda: found.version)
 
-    def put(self, found: Found, original: Original, data: bytes | None) -> Write | None:
-        """The write that puts `data`, or else the original, in the target's place. None is a conflict."""
+    def put(self, found: Found, original: Original, data: bytes | None) -> Write | Conflict:
+        """The write that puts `data`, or else the original, in the target's place.
+
+        Raises `PhotoError` where that place holds an original.
+        """
         sha256 = original.sha256 if data is None else hashlib.sha256(data).hexdigest()
         record = self._new_record(found, original, sha256)
-        if found.sha256 == sha256:
-            return Write(record, found.record, lambda: found.version)
-        if found.version == MISSING or found.is_ours or self._spec.overwrite:
+        if found.version == MISSING:
             return Write(record, found.record, self._writer(found, original, data))
-        return None
-
-    def conflict(self, found: Found) -> str:
-        why = "was edited since unshade wrote it" if found.record else "was not written by unshade"
+        protected = not found.is_ours and self._is_an_original(found, original)
+        if found.sha256 == sha256 and not protected:
+            return Write(record, found.record, self._aligner(found, original))
+        if not protected and (self._spec.overwrite or (found.is_ours and self._is_same_source(found, original, data))):
+            return Write(record, found.record, self._writer(found, original, data), replaces=True)
+        if found.sha256 == sha256 or (not found.is_ours and self._is_same_result(found, original, data)):
+            # It serves as the output, but nothing proves that unshade wrote it, so it does not become replaceable.
+            return Write(record._replace(sha256=found.sha256, owned=False), found.record, lambda: found.version)
         where = self._stores.store_for(found.target).locate(found.target.name)
-        return f"{where} {why}, so it was kept; --overwrite replaces it"
+        if protected:
+            raise PhotoError(f"{where} is an original, which is never written over: use another DEST, or move it away")
+        if found.is_ours:
+            advice = "use another DEST, or rename one of the two; --overwrite replaces it"
+            return Conflict(f"{where} was made from a different file, so it was kept: {advice}", other_photo=True)
+        why = "was not written by unshade with this ledger" if found.is_unknown else "was edited since unshade wrote it"
+        return Conflict(f"{where} {why}, so it was kept; --overwrite replaces it")
+
+    def _origin(self, found: Found, original: Original) -> Origin:
+        return Origin(self._stores.source, original.path, derived=found.target.layer is not None)
+
+    def _aligner(self, found: Found, original: Original) -> Callable[[], str]:
+        store = self._stores.store_for(found.target)
+        return partial(store.align, found.target.name, self._origin(found, original), found.version)
 
     def _writer(self, found: Found, original: Original, data: bytes | None) -> Callable[[], str]:
         store, name = self._stores.store_for(found.target), found.target.name
-        terms = {"content_type": content_type(name), "expect": found.version}
         if data is None:
-            return partial(store.copy, self._stores.source, original.path, name, version=original.version, **terms)
-        return partial(store.write, name, data, **terms)
+            write = partial(store.copy, self._stores.source, original.path, name, version=original.version)
+        else:
+            write = partial(store.write, name, data, origin=self._origin(found, original))
+        return partial(write, content_type=content_type(name), expect=found.version)
 
     def _new_record(self, found: Found, original: Original, sha256: str) -> Record:
         target, copied = found.target, found.target.options == COPY
+        before = found.record if found.record and found.record.sha256 else None
+        fix = self._spec.fixing and not copied and before is not None
         return Record(
             destination_id=self._ids[target.place],
             path=target.key,
@@ -115,14 +162,64 @@ class Reruns:
             options=target.options,
             models=None if copied else self._spec.models,
             sha256=sha256,
-            fix=self._spec.fixing and not copied and bool(found.record and found.record.sha256),
+            fix=fix,
+            earlier_options=before.all_options if before and fix else None,
         )
+
+    def _is_an_original(self, found: Found, original: Original) -> bool:
+        """Whether a file that is not unshade's lies among originals, is a recorded one, or is the last copy of one."""
+        store, name = self._stores.store_for(found.target), found.target.name
+        if found.is_unknown and originals.lies_in(self._spec.original_folders, store, name):
+            return True
+        made_from_it = self._transact(lambda db: outputs.made_from(db, str(found.sha256)))
+        if any(originals.is_source_of(record, store, name) for record in made_from_it):
+            return True
+        if not made_from_it or any(map(originals.is_in_its_place, made_from_it)):
+            return False
+        source_holds_outputs = self._transact(lambda db: outputs.destination(db, self._spec.source)) is not None
+        return found.sha256 != original.sha256 or source_holds_outputs
+
+    def _is_same_source(self, found: Found, original: Original, data: bytes | None) -> bool:
+        """Whether unshade's file was made from this source file, or from it before an edit. Layers follow the photo."""
+        if found.target.layer or (found.record and found.record.source_sha256 == original.sha256):
+            return True
+        source, dest, options = self._stores.source, self._stores.store_for(found.target), self._spec.options
+        verdicts = []
+        # The sidecars of any two photos are much alike, so the photo beside one speaks for it.
+        for record in self._companions(found.target) if why_not_a_photo(original.path) == "sidecar" else ():
+            with suppress(MissingError):
+                settled = source.digest(record.source_path)[0] == record.source_sha256
+                verdicts.append(settled or edits.is_edit(source, record.source_path, dest, record.path, options))
+        return (
+            all(verdicts) if verdicts else edits.is_edit(source, original.path, dest, found.target.name, options, data)
+        )
+
+    def _companions(self, sidecar: Target) -> list[Record]:
+        stem, key = posixpath.splitext(sidecar.key)[0], sidecar.place.key
+        return [
+            record
+            for record in self._transact(lambda db: outputs.with_stem(db, self._ids[sidecar.place], stem))
+            if record.path in (key(record.source_path), key(name_for(self._spec, record.source_path, None)))
+            and why_not_a_photo(record.source_path) != "sidecar"
+        ]
+
+    def _is_same_result(self, found: Found, original: Original, data: bytes | None) -> bool:
+        """Whether an unknown file is what another machine, whose processor rounds differently, makes of the source."""
+        if not found.is_unknown or found.target.options == COPY:
+            return False
+        from unshade_worker import likeness
+
+        there = self._stores.store_for(found.target).read(found.target.name, version=found.version)[0]
+        source = None if found.target.layer else self._stores.source.read(original.path, version=original.version)[0]
+        with suppress(PhotoError):
+            return likeness.is_same_result(there, data or source or b"", source, self._spec.options)
+        return False
 
     def _check_owner(self, target: Target, record: Record, original: Original) -> None:
         if record.source == self._spec.source:
             if record.source_path != original.path and self._still_wants(record.source_path, target, original):
                 raise PhotoError(clash(target.name, record.source_path))
-        elif not self._spec.overwrite and record.source_sha256 != original.sha256 and _still_exists(record):
+        elif not self._spec.overwrite and record.source_sha256 != original.sha256 and originals.may_exist(record):
             rival = open_store(record.source).locate(record.source_path)
             raise PhotoError(f"{target.name} is already the output of {rival}: use another DEST, or --overwrite")
 
@@ -134,10 +231,3 @@ class Reruns:
             return False
         # Where the source ignores case too, a file that was renamed to other capitals answers to both names.
         return (key(rival), entry.version) != (key(original.path), original.version)
-
-
-def _still_exists(record: Record) -> bool:
-    try:
-        return open_store(record.source).stat(record.source_path) is not None
-    except RefusedError:
-        return True

@@ -51,6 +51,12 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     """The queues that each photo passes, in order."""
     fixing: bool = False
     """Outputs that this job replaces count as fixes."""
+    has_choices: bool = True
+    """The user chose something that shapes the photos, and did not leave it all to the defaults."""
+    original_folders: tuple[str, ...] = ()
+    """The sources of earlier jobs that overlap the places. Unknown files in them are originals."""
+    surveys: dict[str, str] = {}
+    """What the checks found of each store, by its URL."""
     redo: bool = False
     overwrite: bool = False
     copy_others: bool = False
@@ -58,11 +64,17 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Spec":
-        return msgspec.convert(stored, cls)
+        """Only `Recipe.from_dict` knows what became of the methods that an older recipe names."""
+        return msgspec.convert(stored | {"recipe": Recipe.from_dict(stored["recipe"]).to_dict()}, cls)
 
     def to_dict(self) -> dict[str, Any]:
         stored: dict[str, Any] = msgspec.to_builtins(self)
         return stored
+
+    @property
+    def is_one_photo(self) -> bool:
+        """`source` is then only the folder around it."""
+        return self.selection.named and not self.fixing
 
     @property
     def places(self) -> list[Place]:

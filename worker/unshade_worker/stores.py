@@ -8,10 +8,10 @@ from unshade_worker.targets import Target
 class Stores:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
-        self.source = open_store(spec.source)
-        self.masks = open_store(spec.masks) if spec.masks else None
-        self.places = {place.url: open_store(place.url) for place in spec.places}
-        self._scratch = open_store(spec.scratch) if spec.scratch else None
+        self.source = self._open(spec.source)
+        self.masks = self._open(spec.masks) if spec.masks else None
+        self.places = {place.url: self._open(place.url) for place in spec.places}
+        self._scratch = self._open(spec.scratch) if spec.scratch else None
         self._inputs = [store for store in (self.source, self.masks) if store]
         self._enclosed = {
             url: [inner for inner in self._inputs if store.prefix_of(inner)] for url, store in self.places.items()
@@ -47,3 +47,6 @@ class Stores:
         except StoreError:
             return False
         return True
+
+    def _open(self, url: str) -> Store:
+        return open_store(url, self.spec.surveys.get(url))

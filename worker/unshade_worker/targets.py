@@ -1,4 +1,4 @@
-"""The files that a source file gives, and when those are up to date."""
+"""The files that a source file gives."""
 
 from typing import NamedTuple
 
@@ -46,11 +46,6 @@ def targets_of(spec: Spec, path: str, mask_version: str | None = None) -> list[T
 
 def copy_target(spec: Spec, path: str) -> Target:
     return Target(spec.dest, path, COPY)
-
-
-def may_stay(spec: Spec, made_with: str | None, fix: bool, wanted: str) -> bool:
-    """Whether an unedited output of an unchanged source is left as it is."""
-    return not spec.redo and (made_with == wanted or (fix and not spec.fixing))
 
 
 def clash(name: str, rival: str) -> str:

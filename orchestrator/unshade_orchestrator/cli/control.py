@@ -10,7 +10,7 @@ _job = click.argument("job", type=int, required=False)
 def retry(job: int | None) -> None:
     """Try a job's failed photos again.
 
-    A job of `unshade run` goes on here, and the cluster's goes back to the cluster. JOB defaults to the latest.
+    A job of `unshade run` goes on here, and the cluster's goes back to the cluster. JOB defaults to your latest.
 
     \b
     Example:

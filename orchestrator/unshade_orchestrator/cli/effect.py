@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from unshade.pipeline import Result
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_allow_loss = click.option("--allow-loss", is_flag=True, help="Go on if something in the file cannot be carried over.")
 
 
 def _with_output(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,13 +53,14 @@ def shafts(photo: Path, output: Path, preset: str, mask: Path | None, overwrite:
     from unshade.photo import masks
 
     light = effects.shafts(_studied(photo, preset, mask))
-    files.write_whole(output, masks.write((light * 255).round().astype("uint8"), "plain"))
+    files.write_whole(output, masks.write((light * 255).round().astype("uint8"), "plain"), photo)
 
 
 @effect.command()
 @click.argument("photo", type=_FILE)
 @_with_output
-def shade(photo: Path, output: Path, preset: str, mask: Path | None, overwrite: bool) -> None:
+@_allow_loss
+def shade(photo: Path, output: Path, preset: str, mask: Path | None, overwrite: bool, allow_loss: bool) -> None:
     """Put all of PHOTO in shade, by taking its direct light away.
 
     \b
@@ -69,14 +71,17 @@ def shade(photo: Path, output: Path, preset: str, mask: Path | None, overwrite: 
     from unshade import effects
 
     result = _studied(photo, preset, mask)
-    _repaint(photo, output, lambda pixels: effects.shade(pixels, result))
+    _repaint(photo, output, allow_loss, lambda pixels: effects.shade(pixels, result))
 
 
 @effect.command()
 @click.argument("photo", type=_FILE)
 @click.argument("onto", type=_FILE)
 @_with_output
-def carry(photo: Path, onto: Path, output: Path, preset: str, mask: Path | None, overwrite: bool) -> None:
+@_allow_loss
+def carry(
+    photo: Path, onto: Path, output: Path, preset: str, mask: Path | None, overwrite: bool, allow_loss: bool
+) -> None:
     """Cast the shadow in PHOTO onto the photo ONTO.
 
     \b
@@ -87,7 +92,7 @@ def carry(photo: Path, onto: Path, output: Path, preset: str, mask: Path | None,
     from unshade import effects
 
     result = _studied(photo, preset, mask)
-    _repaint(onto, output, lambda pixels: effects.carry(result, pixels))
+    _repaint(onto, output, allow_loss, lambda pixels: effects.carry(result, pixels))
 
 
 def _check_output(output: Path, overwrite: bool, *originals: Path | None) -> None:
@@ -110,7 +115,7 @@ def _studied(photo: Path, preset: str, mask: Path | None) -> "Result":
         return process(shown(page), recipe, mask=given)
 
 
-def _repaint(source: Path, output: Path, change: "Callable[[Array], Array]") -> None:
+def _repaint(source: Path, output: Path, allow_loss: bool, change: "Callable[[Array], Array]") -> None:
     """Write the first page of `source` with its upright pixels changed, and its metadata kept."""
     from unshade import files
     from unshade.output import OutputOptions
@@ -118,7 +123,7 @@ def _repaint(source: Path, output: Path, change: "Callable[[Array], Array]") -> 
     from unshade.photo.base import naming
 
     with naming(source):
-        photo = open_photo(source.read_bytes(), files.with_format(OutputOptions(), source, output))
+        photo = open_photo(source.read_bytes(), files.with_format(OutputOptions(allow_loss=allow_loss), source, output))
         page = photo.read(0)
     canvas, page.changed = page.canvas, True
     changed = canvas.stored(change(canvas.upright(canvas.pixels)))
@@ -126,6 +131,6 @@ def _repaint(source: Path, output: Path, change: "Callable[[Array], Array]") -> 
     canvas.pixels[where] = changed[where]
     data = convert.encode(photo, 0, page) or photo.finish()
     assert data is not None
-    files.write_whole(output, data)
+    files.write_whole(output, data, source)
     for note in photo.notes:
         click.echo(note, err=True)

@@ -124,7 +124,9 @@ def _against_pairs(
         true = derive_mask(source, others.partner(name), kind)
         counts[name] = score_mask(outputs.root / name, true, source)
         if save:
-            write_whole(save / f"{source.relative_to(inputs.root)}.png", masks.write(true.view("uint8") * 255, "plain"))
+            write_whole(
+                save / f"{source.relative_to(inputs.root)}.png", masks.write(true.view("uint8") * 255, "plain"), source
+            )
     return counts
 
 

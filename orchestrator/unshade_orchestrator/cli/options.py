@@ -17,6 +17,12 @@ _SHARED = [
     click.option(
         "--strength", type=click.FloatRange(0, 1), metavar="0..1", help="How far to correct; 0 is not at all."
     ),
+    click.option(
+        "--glare-strength",
+        type=click.FloatRange(0, 1),
+        metavar="0..1",
+        help="The same for glare alone [as --strength].",
+    ),
     click.option("--model", metavar="FILE", help="Your own weights for the shadow detector."),
     click.option("--masks", metavar="DIR", help="Take shadow masks (white is shadow) from here instead of detecting."),
     click.option("--save-masks", metavar="DIR", help="Also write where shadow was detected."),
@@ -36,13 +42,18 @@ _SHARED = [
     ),
     click.option("--quality", type=click.IntRange(1, 100), metavar="N", help="For lossy formats; else a JPEG's own."),
     click.option("--strip-metadata", is_flag=True, help="Remove all metadata but what display needs."),
+    click.option(
+        "--allow-loss", is_flag=True, help="Change a photo even if something in its file cannot be carried over."
+    ),
     click.option("--copy-others", is_flag=True, help="Copy other files and failed photos, so that DEST is complete."),
     click.option("--include", metavar="GLOB", multiple=True, help="Take only matching files. Repeatable."),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out matching files. Repeatable."),
     click.option("--only", metavar="LIST", help="Just the relative paths in this file, S3 object, or - for stdin."),
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Try N photos spread over the source."),
     click.option("--redo", is_flag=True, help="Make outputs again even if they are up to date, or fixes."),
-    click.option("--overwrite", is_flag=True, help="Replace files in DEST that are unknown or were edited."),
+    click.option(
+        "--overwrite", is_flag=True, help="Replace files in DEST that are unknown, edited or of another photo."
+    ),
     click.option("--max-megapixels", type=_ABOVE_ZERO, default=250, metavar="N", help="Refuse larger photos [250]."),
     click.option("--time-limit", type=click.IntRange(1), default=300, metavar="SECONDS", help="For one photo [300]."),
     click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing."),

@@ -8,7 +8,7 @@ import click
 @click.option("--output", "-o", metavar="FILE.html", help="Where to write the page [unshade-job-JOB.html].")
 @click.option("--photos", type=click.IntRange(0, 500), default=96, metavar="N", help="Most photos to show [96].")
 def report(job: int | None, output: str | None, photos: int) -> None:
-    """Write one page, which works offline, about JOB or the latest job, and print its path.
+    """Write one page, which works offline, about JOB or your latest job, and print its path.
 
     It has the totals, the failures by cause, plots, and before/after pictures with the least confident first. Tick
     photos on it and save them as a list, to redo just those with --only.

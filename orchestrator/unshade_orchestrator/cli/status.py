@@ -14,7 +14,7 @@ _STATES = ("pending", "active", "done", "unchanged", "current", "skipped", "copi
 @click.option("--watch", is_flag=True, help="Keep showing it until the job ends.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: one line for each look.")
 def status(job: int | None, watch: bool, as_json: bool) -> None:
-    """Show how far a job is. JOB defaults to the latest.
+    """Show how far a job is. JOB defaults to your latest.
 
     \b
     Example:
@@ -41,7 +41,7 @@ def status(job: int | None, watch: bool, as_json: bool) -> None:
 @click.option("--state", "states", type=click.Choice(_STATES), multiple=True, help="Only this state. Repeatable.")
 @click.option("--as", "form", type=click.Choice(["csv", "jsonl"]), default="csv", help="The format [csv].")
 def results(job: int | None, failed: bool, states: tuple[str, ...], form: str) -> None:
-    """Print one row for each file of a job. JOB defaults to the latest.
+    """Print one row for each file of a job. JOB defaults to your latest.
 
     \b
     Examples:

@@ -1,16 +1,18 @@
 """Starting jobs, and what a user can do to one."""
 
-import json
 from contextlib import suppress
 
+from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from unshade import models
 from unshade_orchestrator.errors import WrongCallError
+from unshade_orchestrator.jobs import reservation
 from unshade_orchestrator.jobs.lifecycle import clean_up
 from unshade_orchestrator.jobs.listing import NAMED_PAGE
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_orchestrator.jobs.request import has_own_model
+from unshade_orchestrator.jobs.reservation import ReservedError
 from unshade_storage.ledger import Ledger, batches, jobs, lifecycle, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
@@ -33,6 +35,12 @@ def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
         job = jobs.create(db, spec.stages, spec=spec.to_dict(), **where, **terms)
         for first in range(0, len(order.paths), NAMED_PAGE):
             lifecycle.add_paths(db, job.id, "asked", order.paths[first : first + NAMED_PAGE])
+    try:
+        reservation.hold(ledger, job)
+    except (ReservedError, StoreError):
+        with ledger.write() as db:
+            jobs.forget(db, job.id)
+        raise
     return job
 
 
@@ -43,15 +51,15 @@ def identical_job(ledger: Ledger, order: Order) -> Job | None:
         if job is None or job.runner or job.state != JobState.RUNNING or job.priority != order.priority:
             return None
         asked = [path for _, paths in lifecycle.path_pages(db, job.id, "asked") for path in paths]
-    wanted = json.loads(json.dumps(order.spec.to_dict()))
-    same = job.spec | {"scratch_prefix": ""} == wanted | {"scratch_prefix": ""} and asked == order.paths
+    incidental = {"scratch_prefix": "", "surveys": {}, "original_folders": ()}
+    same = replace(Spec.of(job.spec), **incidental) == replace(order.spec, **incidental) and asked == order.paths
     return job if same else None
 
 
 def settle(ledger: Ledger, job_id: int | None) -> Job:
     """The job, marked as interrupted if it was a run whose process has died."""
     with ledger.read() as db:
-        job = jobs.find(db, job_id)
+        job = jobs.find_to_change(db, job_id)
         if not job.runner or job.cleaned or workers.runner(db, job.runner):
             return job
     interrupt(ledger, job, job.reason)
@@ -93,9 +101,10 @@ def reopen(ledger: Ledger, job: Job, *, retry: bool) -> tuple[int, str | None]:
     runner = new_worker_id() if job.runner and job.state not in OPEN else None
     if job.state not in OPEN:
         _free(ledger, job.dest)
+        reservation.hold(ledger, job)
     with ledger.write() as db:
         job = jobs.find(db, job.id, lock=True)
-        if job.state not in OPEN and job.version != compatibility.version():
+        if job.state not in OPEN:
             _adopt(db, job)
         retried = jobs.restart(db, job, State.FAILED) if retry else 0
         _register(db, runner)
@@ -123,10 +132,11 @@ def _open_job(ledger: Ledger, job_id: int | None, wish: str, *also: JobState) ->
 
 
 def _adopt(db: Connection, job: Job) -> None:
-    """A job that ended under another version goes on with this one, and with the weights that it ships."""
+    """A job that had ended goes on with this version, and with the weights that it ships."""
     spec = Spec.of(job.spec)
-    shipped = spec.recipe.only([stage for stage in spec.recipe.methods if not has_own_model(spec.recipe, stage)])
-    renewed = job.spec | {"models": spec.models | models.versions(shipped)}
+    own = {stage: digest for stage, digest in spec.models.items() if has_own_model(spec.recipe, stage)}
+    shipped = spec.recipe.only(spec.recipe.methods.keys() - own.keys())
+    renewed = replace(spec, models=own | models.versions(shipped)).to_dict()
     jobs.change(db, job.id, version=compatibility.version(), spec=renewed)
 
 

@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from unshade.output import why_not_a_photo
-from unshade_orchestrator.jobs import listing
+from unshade_orchestrator.jobs import earlier_jobs, listing
 from unshade_orchestrator.jobs.planner import Planner
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_storage.ledger import Ledger
 from unshade_storage.ledger.schema import State
+from unshade_storage.objects import Entry, coarse
+from unshade_worker.originals import lies_in
 from unshade_worker.stores import Stores
 from unshade_worker.targets import name_for
 
 ACTIONS = ("make", "replace", "copy", "compare", "current", "skip", "fail")
 _UNKNOWN = "DEST has a file that is unknown or edited: adopted if equal, else a conflict"
+_CHANGED = "its source may have changed: replaced if it is an edit of the same photo, else a conflict"
+_ORIGINAL = "an original is in its place"
 
 
 class Step(NamedTuple):
@@ -24,23 +28,26 @@ class Step(NamedTuple):
 
 def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
     stores = Stores(order.spec)
-    planner = Planner(ledger, stores)
-    for page in listing.pages(stores.source, order.spec.selection, None, lambda after: [(1, order.paths)]):
+    planner, sieve = Planner(ledger, stores), earlier_jobs.without_outputs(ledger, stores.source)
+    for page in listing.pages(stores.source, order.spec.selection, None, lambda after: [(1, order.paths)], sieve):
         files, current = planner.sort(page.entries)
         yield from (Step(path, "current") for path in current)
         yield from (Step(file.path, "skip", file.error) for file in files if file.state == State.SKIPPED)
         yield from (Step(file.path, "fail", file.error) for file in files if file.state == State.FAILED)
-        yield from _work(stores, planner, [file.path for file in files if file.state == State.PENDING])
+        pending = {file.path for file in files if file.state == State.PENDING}
+        yield from _work(stores, planner, [entry for entry in page.entries if entry.key in pending])
 
 
-def _work(stores: Stores, planner: Planner, paths: list[str]) -> Iterator[Step]:
-    spec = stores.spec
-    names = [path if why_not_a_photo(path) else name_for(spec, path, None) for path in paths]
-    versions = stores.places[spec.dest.url].versions(names)
-    for path, name, (*_, recorded, _) in zip(paths, names, planner.stamps(spec.dest, names), strict=True):
+def _work(stores: Stores, planner: Planner, entries: list[Entry]) -> Iterator[Step]:
+    spec, dest = stores.spec, stores.places[stores.spec.dest.url]
+    names = [entry.key if why_not_a_photo(entry.key) else name_for(spec, entry.key, None) for entry in entries]
+    versions = dest.versions(names)
+    for (path, _, version, *_), name, stamp in zip(entries, names, planner.stamps(spec.dest, names), strict=True):
         if name not in versions:
             yield Step(path, "copy" if why_not_a_photo(path) else "make")
-        elif spec.overwrite or recorded == versions[name]:
+        elif stamp.output is None and lies_in(spec.original_folders, dest, name):
+            yield Step(path, "fail", _ORIGINAL)
+        elif spec.overwrite or (stamp.source, stamp.output) == (version, versions[name]):
             yield Step(path, "replace")
         else:
-            yield Step(path, "compare", _UNKNOWN)
+            yield Step(path, "compare", _CHANGED if coarse(stamp.output or "") == coarse(versions[name]) else _UNKNOWN)

@@ -1,12 +1,14 @@
 """Lists jobs and cleans up after them, a page at a time, so that a large job never holds up a small one."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import Connection
 
-from unshade_orchestrator.jobs import listing
+from unshade_orchestrator.jobs import earlier_jobs, listing, reservation
 from unshade_orchestrator.jobs.planner import Planner
 from unshade_storage.ledger import LeaseLostError, Ledger, jobs, lifecycle, outputs
 from unshade_storage.ledger.jobs import Job
@@ -27,9 +29,13 @@ class Lifecycle:
         self._ledger, self._runner = ledger, runner
         self._token = secrets.token_hex(8)
         self._held: dict[int, Iterator[None]] = {}
+        self._reserve_at = 0.0
 
     def step(self) -> bool:
         """Lease a job if one is due, and advance each by a page. Returns whether there was anything to do."""
+        if time.monotonic() >= self._reserve_at:
+            reservation.renew_all(self._ledger, self._runner)
+            self._reserve_at = time.monotonic() + settings.lease_seconds() / 2
         with self._ledger.write() as db:
             job = lifecycle.take(db, self._token, settings.lease_seconds(), self._runner)
         if job:
@@ -74,10 +80,9 @@ class Lifecycle:
 
     def _list(self, job: Job, stores: Stores) -> Iterator[None]:
         event("listing", job=job.id, resumed=bool(job.listing_token))
-        planner = Planner(self._ledger, stores)
-        for page in listing.pages(
-            stores.source, stores.spec.selection, job.listing_token, lambda n: self._asked(job, n)
-        ):
+        planner, sieve = Planner(self._ledger, stores), earlier_jobs.without_outputs(self._ledger, stores.source)
+        asked = partial(self._asked, job)
+        for page in listing.pages(stores.source, stores.spec.selection, job.listing_token, asked, sieve):
             plan = planner.sort(page.entries)
             with self._ledger.write() as db:
                 state = lifecycle.add_page(db, job.id, self._token, *plan, page.token)
@@ -104,14 +109,15 @@ class Lifecycle:
 
 
 def clean_up(ledger: Ledger, job: Job) -> None:
-    """Remove a job's intermediates, and the temporary files of writers that died."""
+    """Remove a job's reservation and intermediates, and the temporary files of writers that died."""
+    reservation.release(job)
     if scratch := job.spec.get("scratch"):
         with suppress(RefusedError):
             open_store(scratch).clear(job.spec["scratch_prefix"])
     with ledger.read() as db:
         urls = outputs.unswept(db, job.places)
     for url in urls:
-        open_store(url).sweep(0)
+        open_store(url, job.spec.get("surveys", {}).get(url)).sweep(0)
     if urls:
         with ledger.write() as db:
             outputs.set_needs_sweep(db, urls, False)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from unicodedata import normalize
 
 from unshade.output import why_not_a_photo
 from unshade_storage.objects import Entry, ListingPage, RefusedError, Store
@@ -18,13 +19,18 @@ START = ""
 
 NamedPages = Callable[[int], Iterable[tuple[int, list[str]]]]
 """Gives the numbered lists of paths that follow a number."""
+Sieve = Callable[[list[Entry]], list[Entry]]
 
 
-def pages(source: Store, selection: Selection, token: str | None, named: NamedPages) -> Iterator[ListingPage]:
+def pages(
+    source: Store, selection: Selection, token: str | None, named: NamedPages, sieve: Sieve = list
+) -> Iterator[ListingPage]:
+    """`sieve` drops files from a listing, but none that the job names."""
     if selection.named:
         found = _named_pages(source, selection, named(int(token or 0)))
     else:
-        found = source.pages(token or None, leave_out=selection.leave_out, size=PAGE)
+        listed = source.pages(token or None, leave_out=selection.leave_out, size=PAGE)
+        found = (ListingPage(sieve(page.entries), page.token) for page in listed)
     if selection.include or selection.exclude:
         found = _filtered(found, selection)
     return _sampled(found, selection.sample) if selection.sample else found
@@ -45,6 +51,8 @@ def _look_up(source: Store, left_out: tuple[str, ...], path: str) -> Entry:
         return source.stat(path) or Entry(path, 0, "", f"is named by --only, but is not in {source.url}")
     except RefusedError as error:
         return Entry(path, 0, "", str(error))
+    except UnicodeEncodeError:
+        return Entry(path, 0, "", "is named by --only, but no file has such a name in this locale: use a UTF-8 one")
 
 
 def _filtered(found: Iterable[ListingPage], selection: Selection) -> Iterator[ListingPage]:
@@ -58,11 +66,11 @@ def _filtered(found: Iterable[ListingPage], selection: Selection) -> Iterator[Li
 def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """A glob matches a file or a folder above it, in any case: from the top if it has a slash, else at any depth."""
     forms = []
-    for glob in (glob.removeprefix("./").rstrip("/") for glob in globs):
+    for glob in (normalize("NFC", glob).removeprefix("./").rstrip("/") for glob in globs):
         starts = {glob.lstrip("/"), glob.lstrip("/").replace("**/", "")} if "/" in glob else {glob, f"*/{glob}"}
         forms += [fnmatch.translate(start + rest) for start in starts for rest in ("", "/*")]
     pattern = re.compile("|".join(forms) or "(?!)", re.IGNORECASE)
-    return lambda key: pattern.match(key) is not None
+    return lambda key: pattern.match(normalize("NFC", key)) is not None
 
 
 def _sampled(found: Iterable[ListingPage], count: int) -> Iterator[ListingPage]:

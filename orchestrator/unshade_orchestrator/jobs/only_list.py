@@ -5,8 +5,11 @@ import io
 import json
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice, product
 from pathlib import Path
+from unicodedata import normalize
 
 from unshade.output import format_by_name
 from unshade_orchestrator.errors import WrongCallError
@@ -15,6 +18,7 @@ from unshade_storage.objects import RefusedError, Store, open_source
 
 _HEADINGS = {"path", "paths", "file", "files", "filename", "file name", "name", "photo", "photos", "key"}
 _MOST_TITLES = 10
+_MOST_SPELLINGS = 64
 
 
 def read(where: str, source: Store) -> list[str]:
@@ -27,8 +31,12 @@ def read(where: str, source: Store) -> list[str]:
         raise WrongCallError(f"--only {where} cannot be read ({error}): save it as UTF-8 text") from error
     if "\0" in text:
         raise WrongCallError(f"--only {where} is not text: save it as UTF-8 text or CSV, with one path a line")
-    paths = (_path(cell, source) for cell in cells)
-    return list(dict.fromkeys(filter(None, paths)))
+    paths = {cell: path for cell in cells if (path := _cleaned(cell, source))}
+    # Only a line that could mean more than one name costs a look at the source.
+    doubtful = [cell for cell, path in paths.items() if cell != path or not cell.isascii()]
+    with ThreadPoolExecutor(8) as threads:
+        meant = list(threads.map(lambda cell: _meant(cell, paths[cell], source), doubtful))
+    return list(dict.fromkeys((paths | dict(zip(doubtful, meant, strict=True))).values()))
 
 
 def _bytes(where: str) -> bytes:
@@ -62,13 +70,22 @@ def _cells(text: str) -> list[str]:
     return lines
 
 
-def _path(cell: str, source: Store) -> str:
-    """Undo what Windows and spreadsheets do to a path, unless a file really has that very name."""
+def _cleaned(cell: str, source: Store) -> str:
+    """Undo what Windows and spreadsheets do to a path."""
     path = cell.strip(",;\t").strip()
     if len(path) > 1 and path[0] == path[-1] == '"':
         path = path[1:-1].replace('""', '"').strip()
-    path = from_cell(path).replace("\\", "/").removeprefix(source.url.replace("\\", "/") + "/").removeprefix("./")
-    if path and path != cell:
-        with suppress(RefusedError):
-            return cell if source.stat(cell) else path
+    path, root = from_cell(path).replace("\\", "/"), source.url.replace("\\", "/") + "/"
+    if normalize("NFC", path).startswith(normalize("NFC", root)):
+        path = path.split("/", root.count("/"))[-1]
+    return path.removeprefix("./")
+
+
+def _meant(cell: str, path: str, source: Store) -> str:
+    """The name that a file really has: the very cell, or else the path with its accents composed or not."""
+    parts = [dict.fromkeys((part, normalize("NFC", part), normalize("NFD", part))) for part in path.split("/")]
+    for name in dict.fromkeys([cell, *map("/".join, islice(product(*parts), _MOST_SPELLINGS))]):
+        with suppress(RefusedError, UnicodeEncodeError):
+            if source.stat(name):
+                return name
     return path

@@ -12,9 +12,10 @@ from unshade_storage.ledger.lifecycle import Listed
 from unshade_storage.ledger.outputs import NO_STAMP, Stamp
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import Entry
+from unshade_worker.freshness import is_up_to_date
 from unshade_worker.spec import Place
 from unshade_worker.stores import Stores
-from unshade_worker.targets import COPY, clash, may_stay, name_for, options_for
+from unshade_worker.targets import COPY, clash, name_for, options_for
 
 
 class Plan(NamedTuple):
@@ -64,7 +65,7 @@ class Planner:
 
     def _unreadable(self, entry: Entry, kind: str | None) -> Listed:
         """A stray link or pipe is no failure, unless it passes for a photo or was asked for. A locked folder is one."""
-        stray = kind and not self._spec.selection.named and "Permission" not in str(entry.problem)
+        stray = kind and not self._spec.selection.named and not entry.locked
         return Listed(entry.key, entry.size, State.SKIPPED if stray else State.FAILED, entry.problem)
 
     def _without_clashes(self, photos: list[Entry], files: list[Listed]) -> list[Entry]:
@@ -74,8 +75,8 @@ class Planner:
         if len(set(keys)) == len(keys):
             return photos
         owners: dict[str, str] = {}
-        for entry, key, (_, recorded_owner, *_) in zip(photos, keys, self.stamps(dest, names), strict=True):
-            if key not in owners or recorded_owner == entry.key:
+        for entry, key, stamp in zip(photos, keys, self.stamps(dest, names), strict=True):
+            if key not in owners or stamp.source_path == entry.key:
                 owners[key] = entry.key
         for entry, key, name in zip(photos, keys, names, strict=True):
             if owners[key] != entry.key:
@@ -92,11 +93,9 @@ class Planner:
         rows = zip(entries, names, wanted, stamps, strict=True)
         return [
             entry
-            for entry, name, options, (_, source_path, source_version, made_with, version, fix) in rows
-            if source_path == entry.key
-            and source_version == entry.version
-            and version == versions.get(name, "")
-            and may_stay(spec, made_with, fix, options)
+            for entry, name, options, stamp in rows
+            if stamp.source_path == entry.key
+            and is_up_to_date(spec, stamp, entry.version, versions.get(name), options, layer)
         ]
 
     def _options(self, layer: Layer | None, photos: list[Entry]) -> list[str]:

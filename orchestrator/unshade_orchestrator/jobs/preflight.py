@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unshade import models
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.jobs import only_list
+from unshade_orchestrator.jobs import earlier_jobs, only_list
 from unshade_orchestrator.jobs.request import Request, has_own_model
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.objects import Store, open_source, open_store
@@ -36,14 +36,18 @@ def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order
     versions = _check_models(recipe)
     if masks:
         masks.check()
-    ledger.migrate()
+    places, inputs = [dest, *layers.values()], [store for store in (source, masks, scratch) if store]
+    with ledger.read() as db:
+        earlier_jobs.check_mounts(db, dest, [*inputs, *places])
+        earlier_jobs.refuse_reversal(db, source, dest)
+        original_folders = earlier_jobs.original_folders(db, source, places)
     if scratch and not dry_run:
         scratch.check_writable()
     nested = [prefix for store in (dest, masks, *layers.values()) if store and (prefix := source.prefix_of(store))]
     spec = Spec(
         source=source.url,
-        dest=_place(dest, ledger, dry_run),
-        layers={layer: _place(store, ledger, dry_run) for layer, store in layers.items()},
+        dest=_place(dest, source, ledger, dry_run),
+        layers={layer: _place(store, source, ledger, dry_run) for layer, store in layers.items()},
         masks=masks.url if masks else None,
         scratch=scratch.url if scratch else None,
         scratch_prefix=f"unshade-{secrets.token_hex(8)}" if scratch else "",
@@ -60,6 +64,9 @@ def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order
         ),
         stages=request.queues(recipe),
         fixing=request.only is not None,
+        has_choices=request.has_choices,
+        original_folders=original_folders,
+        surveys={} if dry_run else {store.url: store.survey() for store in (*inputs, *places)},  # now that all exist
         redo=request.redo,
         overwrite=request.overwrite,
         copy_others=request.copy_others,
@@ -109,14 +116,18 @@ def _check_models(recipe: Recipe) -> dict[str, str]:
         from unshade.pipeline import process
 
         picture = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
-        process(picture, recipe.only(own), mask=None if "detect" in own else picture[..., 0] > 127)
+        process(
+            picture,
+            recipe.only(own).replace(strength=1, glare_strength=None),
+            mask=None if "detect" in own else picture[..., 0] > 127,
+        )
     return versions
 
 
-def _place(store: Store, ledger: Ledger, dry_run: bool) -> Place:
+def _place(store: Store, source: Store, ledger: Ledger, dry_run: bool) -> Place:
     with ledger.read() as db:
         ignores_case = outputs.ignores_case(db, store.url)
     if not dry_run:
-        store.check_writable()
+        store.check_writable(source)
         ignores_case = store.ignores_case() if ignores_case is None else ignores_case
     return Place(store.url, bool(ignores_case))

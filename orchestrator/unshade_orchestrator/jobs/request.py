@@ -24,6 +24,7 @@ class Request:
     recipe: str | None = None
     stages: str | None = None
     strength: float | None = None
+    glare_strength: float | None = None
     model: str | None = None
     masks: str | None = None
     save_masks: str | None = None
@@ -33,6 +34,7 @@ class Request:
     format: Format = "same"
     quality: int | None = None
     strip_metadata: bool = False
+    allow_loss: bool = False
     max_megapixels: float = 250
     copy_others: bool = False
     include: tuple[str, ...] = ()
@@ -54,11 +56,19 @@ class Request:
         }
         return {layer: folder for layer, folder in folders.items() if folder is not None}
 
+    @property
+    def has_choices(self) -> bool:
+        """Whether anything was asked of the photos themselves, beyond their format."""
+        recipe = self.preset, self.recipe, self.stages, self.strength, self.glare_strength, self.model
+        given = any(choice is not None for choice in (*recipe, self.masks, self.quality))
+        return given or self.strip_metadata or self.allow_loss
+
     def output_options(self) -> OutputOptions:
         return OutputOptions(
             format=self.format,
             quality=self.quality,
             strip_metadata=self.strip_metadata,
+            allow_loss=self.allow_loss,
             max_megapixels=self.max_megapixels,
             layers=tuple(self.layer_folders),
             mask_style=self.mask_style,
@@ -72,6 +82,8 @@ class Request:
             recipe = recipe.only([stage.strip() for stage in self.stages.split(",")])
         if self.strength is not None:
             recipe = recipe.replace(strength=self.strength)
+        if self.glare_strength is not None:
+            recipe = recipe.replace(glare_strength=self.glare_strength)
         if self.model is not None:
             recipe = recipe.with_model(self.model)
         recipe.check(masks_given=self.masks is not None)
@@ -94,7 +106,8 @@ class Request:
             if has_own_model(recipe, stage):
                 changes[stage]["model"] = digest
         choices = preset, changes, self.format, self.quality, self.strip_metadata, self.masks is not None
-        return hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:12]
+        later = ["allow loss"] if self.allow_loss else []  # an option that is left out changes no earlier signature
+        return hashlib.sha256(json.dumps([*choices, *later], sort_keys=True).encode()).hexdigest()[:12]
 
 
 def has_own_model(recipe: Recipe, stage: str) -> bool:

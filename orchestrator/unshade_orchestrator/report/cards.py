@@ -13,7 +13,7 @@ from unshade.output import Layer, layer_name, mask_names
 from unshade_orchestrator.report import pictures
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.schema import State
-from unshade_storage.objects import RefusedError, StoreError, UnreachableError, open_store
+from unshade_storage.objects import RefusedError, StoreError, UnreachableError, coarse, open_store
 from unshade_worker.spec import Spec
 
 PICTURE_BYTES = 12_000_000
@@ -78,7 +78,7 @@ class CardMaker:
         except (StoreError, PhotoError) as error:
             card.remarks.append(f"The {role} cannot be shown: {error}")
             return None
-        if found != version:
+        if coarse(found) != coarse(version):
             card.remarks.append(f"The {role} has changed since this job, and is shown as it is now.")
         return picture
 

@@ -23,9 +23,13 @@ def commands(job: Job, spec: Spec) -> dict[str, str]:
     other = "default" if spec.recipe.detect == PRESETS["guo"].detect else "guo"
     saved = spec.layers["mask"].url if "mask" in spec.layers and spec.options.mask_style == "plain" else None
     strength = ["--strength", f"{spec.recipe.strength:g}"] if spec.recipe.strength != 1 else []
+    glare = spec.recipe.glare_strength
+    strength += [] if glare is None else ["--glare-strength", f"{glare:g}"]
+    half = ["--strength", f"{(spec.recipe.strength or 1) / 2:g}"]
+    half += [] if glare is None else ["--glare-strength", f"{glare / 2:g}"]
     ways = {
         "Put the originals back": [*same, "--strength", "0"],
-        "Go half as far": [*same, "--strength", f"{(spec.recipe.strength or 1) / 2:g}"],
+        "Go half as far": [*same, *half],
         "Try another method": [*base, *masks, "--preset", other],
     }
     if not (saved or spec.masks):
@@ -35,9 +39,9 @@ def commands(job: Job, spec: Spec) -> dict[str, str]:
 
 
 def preset_of(recipe: Recipe) -> str | None:
-    """The preset that `recipe` comes from by `--strength`, `--stages` and `--model` alone."""
+    """The preset that `recipe` comes from by its strengths, `--stages` and `--model` alone."""
     for name, preset in PRESETS.items():
-        made = preset.only(recipe.methods).replace(strength=recipe.strength)
+        made = preset.only(recipe.methods).replace(strength=recipe.strength, glare_strength=recipe.glare_strength)
         if (made.with_model(model) if (model := _own_model(recipe)) else made) == recipe:
             return name
     return None
@@ -58,7 +62,7 @@ def _recipe_options(recipe: Recipe) -> list[str]:
 
 def _output_options(options: OutputOptions) -> list[str]:
     words = []
-    for name in ("format", "quality", "strip_metadata", "max_megapixels"):
+    for name in ("format", "quality", "strip_metadata", "allow_loss", "max_megapixels"):
         if (value := getattr(options, name)) != getattr(OutputOptions(), name):
             words += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
     return words

@@ -15,11 +15,11 @@ from sqlalchemy import Connection
 from unshade_orchestrator.report import causes, choice, fixes, formatting, plots
 from unshade_orchestrator.report.cards import Card, CardMaker
 from unshade_orchestrator.summary import LABELS
-from unshade_storage.ledger import Ledger, progress
+from unshade_storage.ledger import Ledger, progress, results
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State
-from unshade_storage.objects import StoreError, open_store
+from unshade_storage.objects import StoreError, coarse, open_store
 from unshade_worker.spec import Spec
 
 _ASSETS = ("page.css", "page.js")
@@ -65,6 +65,8 @@ def _facts(db: Connection, job: Job) -> dict[str, Any]:
         "processed": processed,
         "troubles": {state: causes.by_cause(db, job.id, state) for state in troubles if status.counts[state]},
         "set_aside": {state: causes.by_kind(db, job.id, state) for state in (State.SKIPPED, State.COPIED)},
+        "reasons": results.reasons(db, job.id),
+        "replaced": results.replacements(db, job.id),
         "notes": causes.by_note(db, job.id),
         "plots": plots.throughput_and_shares(db, job, processed) if processed else None,
         "steps": plots.steps(status.stage_seconds),
@@ -77,10 +79,14 @@ def _still_current(maker: CardMaker, earlier: list[tuple[Job, list[PhotoRow]]], 
     for job, photos in earlier:
         with suppress(StoreError):
             versions = open_store(job.dest).versions([photo.output for photo in photos])
-            kept = [p for p in photos if p.path not in seen and versions.get(p.output) == p.output_version]
+            kept = [p for p in photos if p.path not in seen and _is_as_written(p, versions)]
             cards += maker.cards(Spec.of(job.spec), kept)
             seen.update(photo.path for photo in kept)
     return cards
+
+
+def _is_as_written(photo: PhotoRow, versions: dict[str, str]) -> bool:
+    return coarse(versions.get(photo.output, "")) == coarse(photo.output_version)
 
 
 def _template() -> jinja2.Template:

@@ -37,9 +37,8 @@ def _chosen(job: Job, output: str) -> tuple[Store, str]:
 
 def _among_originals(job: Job, store: Store) -> bool:
     spec = Spec.of(job.spec)
-    one_photo = spec.selection.named and not spec.fixing
     in_nested_dest = _inside(job.dest, store) and _inside(job.source, open_store(job.dest))
-    return _inside(spec.masks, store) or (_inside(job.source, store) and not (one_photo or in_nested_dest))
+    return _inside(spec.masks, store) or (_inside(job.source, store) and not (spec.is_one_photo or in_nested_dest))
 
 
 def _inside(url: str | None, store: Store) -> bool:

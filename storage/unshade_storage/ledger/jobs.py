@@ -1,10 +1,13 @@
 """A job's life: created, paused, resumed, retried, ended and forgotten."""
 
+import getpass
+import os
+import socket
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exc, insert, select, update
+from sqlalchemy import Connection, Row, delete, exc, func, insert, or_, select, update
 
 from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.errors import LedgerError
@@ -20,8 +23,9 @@ class DestinationBusyError(LedgerError):
 
 def create(db: Connection, stages: Sequence[str], **columns: Any) -> Job:
     """A running job whose photos pass through the queues `stages`."""
+    new = insert(jobs).values(state=JobState.RUNNING, created_at=Now(), owner=user(), **columns)
     try:
-        job = db.execute(insert(jobs).values(state=JobState.RUNNING, created_at=Now(), **columns).returning(jobs)).one()
+        job = db.execute(new.returning(jobs)).one()
     except exc.IntegrityError:
         raise DestinationBusyError(f"another job has just started on {columns['dest']}") from None
     rows = [{"job_id": job.id, "stage": stage, "position": i, "pending": 0} for i, stage in enumerate(stages)]
@@ -30,14 +34,50 @@ def create(db: Connection, stages: Sequence[str], **columns: Any) -> Job:
 
 
 def find(db: Connection, job_id: int | None, *, lock: bool = False) -> Job:
-    """The job of that id, or the latest. With `lock`, nobody else changes it until the transaction ends."""
-    query = select(jobs).order_by(jobs.c.id.desc()).limit(1)
-    if job_id is not None:
-        query = query.where(jobs.c.id == min(max(job_id, 0), 2**62))
+    """The job of that id; or this user's latest, or else anyone's. With `lock`, it stays so until the commit."""
+    if job_id is None:
+        job_id = _latest_own(db) or db.scalar(select(func.max(jobs.c.id)))
+    if job_id is None:
+        raise LedgerError("there are no jobs yet")
+    query = select(jobs).where(jobs.c.id == min(max(job_id, 0), 2**62))
     job = db.execute(query.with_for_update(key_share=True) if lock else query).first()
     if job is None:
-        raise LedgerError("there are no jobs yet" if job_id is None else f"there is no job {job_id}")
+        raise LedgerError(f"there is no job {job_id}")
     return job
+
+
+def find_to_change(db: Connection, job_id: int | None) -> Job:
+    """Like `find`, but someone else's job has to be named."""
+    job = find(db, job_id)
+    if job_id is None and job.id != _latest_own(db):
+        whose = f"is {job.owner}'s" if job.owner else "has no recorded owner"
+        raise LedgerError(f"{user()} has started no job: give a job's number. The latest, {job.id}, {whose}")
+    return job
+
+
+def user() -> str:
+    """With the host, since many people are `root` or `ubuntu`."""
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # a container may run under an id that has no name
+        name = str(os.getuid())
+    return f"{name}@{socket.gethostname()}"
+
+
+def exists(db: Connection, job_id: int, created_at: float) -> bool:
+    return bool(db.scalar(select(jobs.c.created_at).where(jobs.c.id == job_id)) == created_at)
+
+
+def sources(db: Connection) -> Sequence[str]:
+    return db.scalars(select(jobs.c.source).distinct()).all()
+
+
+def of_source(db: Connection, source: str) -> Sequence[Job]:
+    return db.execute(select(jobs).where(jobs.c.source == source)).all()
+
+
+def latest_on(db: Connection, dest: str) -> Job | None:
+    return db.execute(select(jobs).where(jobs.c.dest == dest).order_by(jobs.c.id.desc()).limit(1)).first()
 
 
 def holding(db: Connection, dest: str) -> Job | None:
@@ -103,3 +143,11 @@ def forget(db: Connection, job_id: int) -> None:
     for table in (batches, photos, path_lists, spans):
         db.execute(delete(table).where(table.c.job_id == job_id))
     db.execute(delete(jobs).where(jobs.c.id == job_id))
+
+
+def _latest_own(db: Connection) -> int | None:
+    """Jobs from before owners were recorded count as one's own in SQLite, which is one user's file."""
+    mine = jobs.c.owner == user()
+    mine = or_(mine, jobs.c.owner.is_(None)) if db.dialect.name == "sqlite" else mine
+    latest: int | None = db.scalar(select(func.max(jobs.c.id)).where(mine))
+    return latest

@@ -11,10 +11,12 @@ from unshade_storage.ledger import jobs as job_table
 from unshade_storage.ledger.columns import Now, now
 from unshade_storage.ledger.errors import LeaseLostError
 from unshade_storage.ledger.jobs import Job
-from unshade_storage.ledger.schema import JobState, State, batches, jobs, path_lists, photos, spans
+from unshade_storage.ledger.schema import OPEN, JobState, State, batches, jobs, path_lists, photos, spans
 
 ListKind = Literal["asked", "current"]
 """The paths that a job was asked for, and those that it found up to date and therefore keeps no row for."""
+
+_BUSY = exists().where(spans.c.job_id == jobs.c.id, spans.c.pending > 0)
 
 
 class Listed(NamedTuple):
@@ -28,10 +30,9 @@ class Listed(NamedTuple):
 
 def take(db: Connection, token: str, lease: float, runner: str | None) -> Job | None:
     """Lease a job that is to be listed or cleaned up: the `runner`'s own, or one of the cluster's."""
-    busy = exists().where(spans.c.job_id == jobs.c.id, spans.c.pending > 0)
     in_batches = exists().where(batches.c.job_id == jobs.c.id)
     due = or_(
-        and_(jobs.c.state == JobState.RUNNING, or_(~jobs.c.listed, ~busy)),
+        and_(jobs.c.state == JobState.RUNNING, or_(~jobs.c.listed, ~_BUSY)),
         and_(jobs.c.state == JobState.CANCELLED, ~in_batches),
     )
     free = select(jobs).where(~jobs.c.cleaned, jobs.c.runner == runner, jobs.c.lease_until < Now(), due)
@@ -41,6 +42,12 @@ def take(db: Connection, token: str, lease: float, runner: str | None) -> Job | 
     if job is not None:
         job_table.change(db, job.id, lease_token=token, lease_until=Now() + lease)
     return job
+
+
+def unfinished(db: Connection, runner: str | None) -> Sequence[Job]:
+    """The `runner`'s job, or the cluster's jobs, if open and with files yet to write."""
+    mine = select(jobs).where(~jobs.c.cleaned, jobs.c.runner == runner, jobs.c.state.in_(OPEN))
+    return db.execute(mine.where(or_(~jobs.c.listed, _BUSY))).all()
 
 
 def renew(db: Connection, token: str, job_ids: Sequence[int], lease: float) -> None:

@@ -5,10 +5,26 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, and_, bindparam, or_, select, update
+from sqlalchemy import Connection, Executable, Row, and_, bindparam, or_, select, update
 
 from unshade_storage.ledger.columns import among, needs_escapes, unescape
 from unshade_storage.ledger.schema import destinations, outputs
+
+_MOST_RELATIVES = 100
+
+
+class Stamp(NamedTuple):
+    """Enough of a record to see that its file is up to date. `source` and `output` are versions, or both hashes."""
+
+    source_path: str = ""
+    source: str | None = None
+    output: str | None = None
+    options: str | None = None
+    fix: bool = False
+    earlier_options: str | None = None
+
+
+NO_STAMP = Stamp()
 
 
 class Record(NamedTuple):
@@ -28,15 +44,27 @@ class Record(NamedTuple):
     announced: str = ""
     """The hashes of what workers said they would write, and may have written without living to tell."""
     fix: bool = False
+    earlier_options: str | None = None
+    """Of a fix: the options that it has turned away from, one to a line."""
+    owned: bool = True
+    """False for a file that was found to match its output, and may still be someone's own."""
 
+    @property
+    def by_hashes(self) -> Stamp:
+        return Stamp(self.source_path, self.source_sha256, self.sha256, self.options, self.fix, self.earlier_options)
 
-Stamp = tuple[str, str, str | None, str | None, str | None, bool]
-"""A record's path, source_path, source_version, options, version and fix: enough to see that it is up to date."""
-NO_STAMP: Stamp = "", "", None, None, None, False
+    @property
+    def all_options(self) -> str:
+        """What `earlier_options` becomes when a fix replaces this file."""
+        return "\n".join(dict.fromkeys([*(self.earlier_options or "").splitlines(), str(self.options)]))
 
 
 def destination(db: Connection, url: str) -> int | None:
     return db.execute(select(destinations.c.id).where(destinations.c.url == url)).scalar_one_or_none()
+
+
+def all_destinations(db: Connection) -> Sequence[Row[int, str, bool]]:
+    return db.execute(select(destinations.c.id, destinations.c.url, destinations.c.ignores_case)).all()
 
 
 def ignores_case(db: Connection, url: str) -> bool | None:
@@ -61,25 +89,47 @@ def set_needs_sweep(db: Connection, urls: Sequence[str], needed: bool) -> None:
 
 def records(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Record]:
     query = select(outputs).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
-    return {row.path: Record(*row) for row in db.execute(query)}
+    return {record.path: record for record in _records(db, query)}
+
+
+def made_from(db: Connection, sha256: str) -> list[Record]:
+    """The outputs of originals with these bytes, in any destination."""
+    return _records(db, select(outputs).where(outputs.c.source_sha256 == sha256).limit(_MOST_RELATIVES))
+
+
+def changed_from(db: Connection, url: str, source: str, limit: int) -> list[Record]:
+    """Some files at `url` that were made from `source`, and are no copies."""
+    mine = select(outputs).where(outputs.c.destination_id == destination(db, url), outputs.c.source == source)
+    return _records(db, mine.where(outputs.c.sha256 != outputs.c.source_sha256).limit(limit))
+
+
+def with_stem(db: Connection, destination_id: int, stem: str) -> list[Record]:
+    """The files named `stem`, or that and an extension."""
+    # The range is for the index. It holds these names whether or not the database's order heeds punctuation.
+    near = select(outputs).where(outputs.c.destination_id == destination_id, outputs.c.path.between(stem, f"{stem}zzz"))
+    named = or_(outputs.c.path == stem, outputs.c.path.startswith(f"{stem}.", autoescape=True))
+    return [
+        record for record in _records(db, near.where(named)) if stem in (record.path, record.path.rpartition(".")[0])
+    ]
 
 
 def stamps(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Stamp]:
-    columns = outputs.c["path", "source_path", "source_version", "options", "version", "fix"]
+    """By versions."""
+    columns = outputs.c["path", "source_path", "source_version", "version", "options", "fix", "earlier_options"]
     query = select(*columns).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
-    # The driver's own rows: wrapping them takes longer than the query, which a rerun makes for every file.
+    # The driver's own rows: SQLAlchemy's take longer than the query, which a rerun makes for every file.
     with db.execute(query) as result:
         rows: Sequence[Any] = result.cursor.fetchall()
     if needs_escapes(paths):
         rows = [(unescape(row[0]), unescape(row[1]), *row[2:]) for row in rows]
-    return {row[0]: row for row in rows}
+    return {row[0]: Stamp._make(row[1:]) for row in rows}
 
 
 def announce(db: Connection, record: Record, seen: Record | None) -> bool:
     """Note that `record`'s file is about to be written. False if another source took its name since it was `seen`."""
     owner = seen or record
     values = {name: getattr(record, name) for name in ("destination_id", "path", "job_id", "source", "source_path")}
-    values |= {"announced": f" {record.sha256}", "fix": False}
+    values |= {"announced": f" {record.sha256}" if record.owned else "", "fix": False}
     values |= {"seen_source": owner.source, "seen_path": owner.source_path}
     return db.execute(_announcement(db.dialect.name), values).first() is not None
 
@@ -91,6 +141,10 @@ def confirm(db: Connection, written: Sequence[Record]) -> None:
         row["at_destination"], row["at_path"] = row.pop("destination_id"), row.pop("path")
     if rows:
         db.execute(_CONFIRM, rows)
+
+
+def _records(db: Connection, query: Executable) -> list[Record]:
+    return [Record(*row) for row in db.execute(query)]
 
 
 _CONFIRM = update(outputs).where(

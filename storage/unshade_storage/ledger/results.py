@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from unshade_storage.ledger import lifecycle
 from unshade_storage.ledger.schema import State, photos
@@ -27,6 +27,8 @@ COLUMNS = (
     "output_version",
     "output_sha256",
     "finished_at",
+    "reason",
+    "replaced",
 )
 
 _STREAMED = {"yield_per": 1000}
@@ -48,6 +50,17 @@ def causes(db: Connection, job_id: int, state: State, limit: int | None = None) 
     query = select(photos.c.path, photos.c.error).where(photos.c.job_id == job_id, photos.c.state == state)
     for row in db.execute(query.order_by(photos.c.stage, photos.c.id).limit(limit), execution_options=_STREAMED):
         yield row.path, row.error
+
+
+def reasons(db: Connection, job_id: int) -> dict[str, int]:
+    """How many photos have each reason, the commonest first."""
+    query = select(photos.c.reason, func.count()).where(photos.c.job_id == job_id, photos.c.reason.is_not(None))
+    commonest = query.group_by(photos.c.reason).order_by(func.count().desc(), photos.c.reason)
+    return dict(db.execute(commonest).all())
+
+
+def replacements(db: Connection, job_id: int) -> int:
+    return db.execute(select(func.count()).where(photos.c.job_id == job_id, photos.c.replaced)).scalar_one()
 
 
 def notes(db: Connection, job_id: int) -> Iterator[tuple[str, str]]:

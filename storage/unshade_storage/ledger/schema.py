@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     text,
+    true,
 )
 
 from unshade_storage.ledger.columns import AnyText, Id
@@ -81,6 +82,9 @@ outputs = Table(
     Column("sha256", Text),
     Column("announced", Text, nullable=False),
     Column("fix", Boolean, nullable=False),
+    Column("earlier_options", Text),
+    Column("owned", Boolean, nullable=False, server_default=true()),
+    Index("outputs_by_original", "source_sha256"),
     sqlite_with_rowid=False,
 )
 
@@ -112,6 +116,7 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("owner", AnyText),
     _partial("one_open_job_per_dest", "dest", where="state IN ('running', 'paused')", unique=True),
     Index("jobs_by_cleaned", "cleaned"),
     sqlite_autoincrement=True,
@@ -156,6 +161,8 @@ photos = Table(
     Column("confidence", Double),
     Column("timings", _Json),
     Column("finished_at", Double),
+    Column("reason", Text),
+    Column("replaced", Boolean),
     Index("photos_by_state", "job_id", "state", "stage", "id"),
     _partial("photos_by_batch", "batch_id", where="batch_id IS NOT NULL"),
 )

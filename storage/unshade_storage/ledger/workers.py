@@ -41,13 +41,13 @@ def runner(db: Connection, worker_id: str) -> Worker | None:
     row = db.execute(select(workers, leased).where(workers.c.id == worker_id)).first()
     if row is None:
         return None
-    return row if (_is_running(row) if row.host == socket.gethostname() else row.leased) else None
+    return row if (is_running(row.pid, row.born_at) if row.host == socket.gethostname() else row.leased) else None
 
 
-def _is_running(worker: Worker) -> bool:
+def is_running(pid: int, born_at: float) -> bool:
     try:
-        process = psutil.Process(worker.pid)
+        process = psutil.Process(pid)
         # A process id is used again in time, and a start time moves a little when the clock is set.
-        return process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - float(worker.born_at)) < 2
+        return process.status() != psutil.STATUS_ZOMBIE and abs(process.create_time() - born_at) < 2
     except psutil.Error:
         return False

@@ -96,7 +96,7 @@ def _patch_compatibility(module: Any) -> None:
 def _only_sleep(data: bytes, *arguments: Any, **options: Any) -> Any:
     time.sleep(float(os.environ["FAULT_SLEEP"]))
     measures = dict.fromkeys(("width", "height", "shadow_share", "highlight_share", "confidence"), 1)
-    return SimpleNamespace(data=data + b"!", layers={}, ratio=None, timings={}, notes=[], **measures)
+    return SimpleNamespace(data=data + b"!", layers={}, ratio=None, reason=None, timings={}, notes=[], **measures)
 
 
 def _fsync_unless_full(descriptor: Any, fsync: Callable[[Any], None] = os.fsync) -> None:

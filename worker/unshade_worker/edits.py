@@ -1,0 +1,49 @@
+"""Whether a changed source file is an edit of the one that an output was made from, or another file of its name."""
+
+from contextlib import suppress
+
+from unshade.errors import PhotoError
+from unshade.output import OutputOptions, why_not_a_photo
+from unshade_storage.objects import Store
+from unshade_storage.objects.store import CHUNK
+
+_SAMPLES, _SAMPLE_BYTES = 16, 48
+_NO_PICTURE = 128
+"""A file of fewer bytes that cannot be decoded holds nothing to lose."""
+
+
+def is_edit(
+    source: Store, path: str, dest: Store, name: str, options: OutputOptions, result: bytes | None = None
+) -> bool:
+    """Compare `path` in `source`, and its `result` if it has one, with the earlier output `name` in `dest`."""
+    if why_not_a_photo(path) is None:
+        from unshade_worker import likeness
+
+        earlier, data = dest.read(name)[0], source.read(path)[0]
+        with suppress(PhotoError):
+            return likeness.is_edit(earlier, data, result or data, options)
+        if len(earlier) < _NO_PICTURE:
+            return True
+    return _holds_most_of(source, path, _samples(dest, name))
+
+
+def _samples(store: Store, name: str) -> list[bytes]:
+    """Short runs of bytes from all over a file. Padding is left out, as any file may have it."""
+    with store.seekable(name) as file:
+        size = file.seek(0, 2)
+        length = min(_SAMPLE_BYTES, max(size // 8, 4))
+        samples = []
+        for number in range(_SAMPLES if size else 0):
+            file.seek(max(size - length, 0) * number // (_SAMPLES - 1))
+            samples.append(file.read(length))
+    return [sample for sample in samples if len(set(sample)) > 2] or samples
+
+
+def _holds_most_of(store: Store, path: str, samples: list[bytes]) -> bool:
+    """They may be anywhere in it, since new tags shift what follows them."""
+    missing, tail = samples, b""
+    with store.open(path) as (stream, _):
+        while missing and (chunk := stream.read(CHUNK)):
+            window = tail + chunk
+            missing, tail = [sample for sample in missing if sample not in window], window[-_SAMPLE_BYTES:]
+    return len(missing) <= len(samples) / 2
