@@ -70,6 +70,13 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {whole} s" if minutes else f"{seconds:.1f} s"
 
 
+def size(count: float) -> str:
+    for unit in ("kB", "MB", "GB"):
+        if (count := count / 1000) < 1000:
+            return f"{count:.{1 if count < 10 else 0}f} {unit}"
+    return f"{count / 1000:,.1f} TB"
+
+
 def tally(now: Progress) -> str:
     parts = [f"{now.counts[state]:,} {label}" for state, label in LABELS.items() if now.counts[state]]
     return ", ".join(parts + ([f"{now.pending:,} to do"] if now.pending else [])) or "no files"

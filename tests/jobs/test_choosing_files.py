@@ -99,7 +99,7 @@ def test_a_sample_is_spread_over_the_photos(tmp_path):
 def test_names_that_differ_in_case_clash_only_on_a_disk_that_ignores_it(album):
     album.add("É.jpg", "e\u0301.JPG")
     with closing(Ledger(settings.database_url())) as ledger:
-        spec = preflight.prepare(Request(source=str(album.source), dest=str(album.dest)), ledger).spec
+        spec = preflight.prepare(Request(sources=(str(album.source),), dest=str(album.dest)), ledger).spec
         for ignores_case, states in ((False, ["pending", "pending"]), (True, ["failed", "pending"])):
             stores = Stores(msgspec.structs.replace(spec, dest=Place(spec.dest.url, ignores_case)))
             plan = Planner(ledger, stores).sort(next(stores.source.pages()).entries)

@@ -35,7 +35,7 @@ def test_help_and_status_import_no_image_library(album, command):
 
 def test_an_upgrade_that_changes_a_preset_does_not_count_as_other_options(monkeypatch):
     def signature(**options):
-        request = Request(source="in", dest="out", **options)
+        request = Request(sources=("in",), dest="out", **options)
         return request.signature(request.resolve_recipe())
 
     before = signature(), signature(strength=0.5)

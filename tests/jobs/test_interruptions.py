@@ -112,7 +112,9 @@ def test_compiling_is_not_on_a_photos_clock(album, monkeypatch):
         return render(*arguments, **options)
 
     monkeypatch.setattr(files, "render", render)
-    request = Request(source=str(album.source), dest=str(album.dest), recipe=str(album.recipe), masks=str(album.masks))
+    request = Request(
+        sources=(str(album.source),), dest=str(album.dest), recipe=str(album.recipe), masks=str(album.masks)
+    )
     with closing(Ledger(settings.database_url())) as ledger:
         job = control.start(ledger, preflight.prepare(request, ledger))
         Lifecycle(ledger, None).step()

@@ -130,7 +130,7 @@ def test_pictures_of_noise_keep_to_their_share_of_the_page(page, rows, show, tmp
 
 def test_the_commands_repeat_what_the_job_was_asked(ledger, tmp_path):
     job = make_job(ledger, tmp_path, 10, 64)
-    recipe = Request(source="", dest="", preset="bhattacharyya", stages="despecular", strength=0.8).resolve_recipe()
+    recipe = Request(sources=(), dest="", preset="bhattacharyya", stages="despecular", strength=0.8).resolve_recipe()
     options = OutputOptions(format="jpeg", quality=80, strip_metadata=True)
     spec = Spec(source=job.source, dest=Place(job.dest), recipe=recipe, options=options, signature="")
     assert fixes.commands(job, spec)["Go half as far"] == (

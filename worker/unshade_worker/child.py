@@ -37,14 +37,18 @@ def new_worker_id() -> str:
     return f"{secrets.token_hex(4)}@{socket.gethostname()}"
 
 
-def new_processor(worker: str) -> "Processor":
-    """Load the image library with one thread, since photos are what runs in parallel. Call this after any fork."""
-    from unshade_storage.ledger import Ledger
-    from unshade_worker.batch import Processor
-
+def load_image_library() -> None:
+    """With one thread, since photos are what runs in parallel. Call this after any fork."""
     os.environ.update(ONE_THREAD)
     import_module("unshade.files")
     import_module("cv2").setNumThreads(1)
+
+
+def new_processor(worker: str) -> "Processor":
+    load_image_library()
+    from unshade_storage.ledger import Ledger
+    from unshade_worker.batch import Processor
+
     return Processor(Ledger(settings.database_url()), worker)
 
 
@@ -58,13 +62,18 @@ def exit_after(wait: Callable[[], object]) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-def serve_pipe(pipe: "Connection[int, int]", worker: str) -> None:
-    """A child of `unshade run`: process each batch whose id arrives. Signals are the parent's business."""
+def serve_parent() -> None:
+    """Leave signals to the parent, and end with it."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent is not None
     exit_after(parent.join)
+
+
+def serve_pipe(pipe: "Connection[int, int]", worker: str) -> None:
+    """A child of `unshade run`: process each batch whose id arrives."""
+    serve_parent()
     gc.disable()  # the imports make many objects, and all of them stay
     processor = new_processor(worker)
     gc.freeze()

@@ -34,7 +34,7 @@ class Inputs:
 def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
     """The first stage reads the source, the others what is carried, and the last the same source again."""
     if photo.carried is None:
-        return _read_source(stores, photo)
+        return read_source(stores, photo.path, photo.size)
     inputs = Inputs(Original(photo.path, photo.source_version, photo.source_sha256), mask_version=photo.mask_version)
     if photo.stage == stores.spec.stages[-1]:
         inputs.data, _ = stores.source.read(photo.path, version=photo.source_version)
@@ -50,16 +50,16 @@ def missing_mask(masks: Store, path: str) -> PhotoError:
     return PhotoError(f"its mask is missing: there is neither {masks.locate(first)} nor {masks.locate(second)}")
 
 
-def _read_source(stores: Stores, photo: PhotoRow) -> Inputs:
-    if photo.size > READ_UNSEEN:
+def read_source(stores: Stores, path: str, size: int) -> Inputs:
+    if size > READ_UNSEEN:
         from unshade.files import check_header
 
-        with stores.source.seekable(photo.path) as file:
+        with stores.source.seekable(path) as file:
             check_header(file, stores.spec.options)
-    data, version = stores.source.read(photo.path)
-    inputs = Inputs(Original(photo.path, version, hashlib.sha256(data).hexdigest()), data)
+    data, version = stores.source.read(path)
+    inputs = Inputs(Original(path, version, hashlib.sha256(data).hexdigest()), data)
     if stores.masks:
-        inputs.mask, inputs.mask_version = _read_mask(stores.masks, photo.path)
+        inputs.mask, inputs.mask_version = _read_mask(stores.masks, path)
     return inputs
 
 

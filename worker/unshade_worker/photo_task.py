@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
-from unshade.output import mask_names, output_name, why_not_a_photo
+from unshade.output import mask_names, why_not_a_photo
 from unshade.recipe import STAGES
 from unshade_storage.ledger import LedgerError
 from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
@@ -27,7 +27,7 @@ from unshade_worker.outcome import Outcome, Write, ended, stalled
 from unshade_worker.reruns import Conflict, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
-from unshade_worker.targets import COPY, copy_target, targets_of
+from unshade_worker.targets import COPY, copy_target, name_for, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
@@ -98,7 +98,7 @@ class PhotoTask:
 
     def _up_to_date(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
         outcome = ended(photo, State.CURRENT, tried=False)
-        outcome.columns |= _identity(inputs.original) | {"output": output_name(photo.path, self._spec.options)}
+        outcome.columns |= _identity(inputs.original) | {"output": name_for(self._spec, photo.path, None)}
         outcome.writes = inputs.kept
         return outcome
 
@@ -114,7 +114,7 @@ class PhotoTask:
     def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered") -> Outcome:
         outcome = ended(photo, State.UNCHANGED if rendered.data is None else State.DONE)
         outcome.columns |= _identity(inputs.original) | _measures(rendered, inputs.seconds)
-        outcome.columns["output"] = name = output_name(photo.path, self._spec.options)
+        outcome.columns["output"] = name = name_for(self._spec, photo.path, None)
         outcome.writes = list(inputs.kept)
         for found in inputs.due:
             layer = found.target.layer

@@ -36,12 +36,15 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
 class Spec(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     dest: Place
+    renamed: dict[str, str] = {}
+    """The output's name by the photo's, where DEST is a file."""
     layers: dict[Layer, Place] = {}
     masks: str | None = None
     scratch: str | None = None
     """Where a staged job keeps what passes between its stages, under `scratch_prefix`."""
     scratch_prefix: str = ""
     recipe: Recipe
+    recipe_file: str | None = None
     options: OutputOptions
     signature: str
     """A hash of what the user chose. It leaves defaults out, so an upgrade does not change it."""
@@ -72,8 +75,8 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
         return stored
 
     @property
-    def is_one_photo(self) -> bool:
-        """`source` is then only the folder around it."""
+    def names_its_sources(self) -> bool:
+        """The job is about one photo, or several sources, and `source` is only the folder around them."""
         return self.selection.named and not self.fixing
 
     @property

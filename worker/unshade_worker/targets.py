@@ -23,7 +23,9 @@ class Target(NamedTuple):
 
 
 def name_for(spec: Spec, path: str, layer: Layer | None) -> str:
-    return layer_name(path, layer, spec.options) if layer else output_name(path, spec.options)
+    if layer:
+        return layer_name(path, layer, spec.options)
+    return spec.renamed.get(path) or output_name(path, spec.options)
 
 
 def options_for(spec: Spec, layer: Layer | None, mask_version: str | None) -> str:

@@ -85,20 +85,30 @@ def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
         sys.exit(_summarise(ledger, job_id, as_json, to_stderr=not as_json))
 
 
-def print_dry_run(ledger: Ledger, order: "Order", as_json: bool) -> None:
+def print_dry_run(ledger: Ledger, order: "Order", processes: int, as_json: bool) -> None:
     from unshade_orchestrator.jobs import dry_run
+    from unshade_orchestrator.runners.estimate import Workload
 
     counts: Counter[str] = Counter()
+    workload = Workload()
     for step in dry_run.steps(ledger, order):
         counts[step.action] += 1
+        if step.action in dry_run.WORK:
+            workload.add(step.path, step.size)
         if not as_json and step.action != "current":
             click.echo(summary.printable(f"{step.action:<8} {step.path}{f': {step.why}' if step.why else ''}"))
     if as_json:
         totals = {action: counts[action] for action in dry_run.ACTIONS}
-        click.echo(json.dumps({"dry_run": True, "total": counts.total(), **totals}))
-    else:
-        parts = [f"{action} {counts[action]:,}" for action in dry_run.ACTIONS if counts[action]]
-        click.echo(f"Dry run, so nothing was written: {', '.join(parts) or 'no files'}.")
+        estimate = workload.estimate(order.spec, processes)
+        facts = {"dry_run": True, "total": counts.total(), **totals, "estimate": estimate and estimate._asdict()}
+        click.echo(json.dumps(facts))
+        return
+    parts = [f"{action} {counts[action]:,}" for action in dry_run.ACTIONS if counts[action]]
+    click.echo(f"Dry run, so nothing was written: {', '.join(parts) or 'no files'}.")
+    if estimate := workload.estimate(order.spec, processes):
+        pool = "one process" if estimate.processes == 1 else f"{estimate.processes} processes"
+        cost = f"{summary.duration(estimate.seconds)} with {pool}, and write about {summary.size(estimate.bytes)}"
+        click.echo(f"By a sample of {estimate.sample}, it would take about {cost}.")
 
 
 def _summarise(ledger: Ledger, job_id: int, as_json: bool, *, to_stderr: bool = False) -> int:

@@ -9,8 +9,8 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _ABOVE_ZERO = click.FloatRange(0, 1e9, min_open=True)
 _SHARED = [
-    click.argument("source"),
-    click.argument("dest"),
+    click.argument("sources", nargs=-1, required=True, metavar="SOURCE... DEST"),
+    click.option("--dest", metavar="DEST", help="Name DEST here, so that every argument is a SOURCE."),
     click.option("--preset", metavar="NAME", help="A named recipe: default, guo or bhattacharyya."),
     click.option("--recipe", metavar="FILE.toml", help="Methods and settings of your own."),
     click.option("--stages", metavar="LIST", help="Run only these of despecular,detect,matte,relight."),
@@ -56,9 +56,21 @@ _SHARED = [
     ),
     click.option("--max-megapixels", type=_ABOVE_ZERO, default=250, metavar="N", help="Refuse larger photos [250]."),
     click.option("--time-limit", type=click.IntRange(1), default=300, metavar="SECONDS", help="For one photo [300]."),
-    click.option("--dry-run", is_flag=True, help="Say what would be done, and write nothing."),
+    click.option(
+        "--dry-run", is_flag=True, help="Say what would be done, estimate its time and size, and write nothing."
+    ),
     click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON."),
 ]
+
+
+def with_dest(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with DEST taken from the end of the arguments unless --dest gave it."""
+    if options["dest"] is not None:
+        return options | {"dest_is_sure": True}
+    *sources, dest = options["sources"]
+    if not sources:
+        raise click.UsageError("DEST is missing: add the folder for the cleaned photos. Originals are never changed.")
+    return options | {"sources": tuple(sources), "dest": dest}
 
 
 def job_options(command: _Command) -> _Command:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from unshade_orchestrator.cli.options import job_options
+from unshade_orchestrator.cli.options import job_options, with_dest
 
 if TYPE_CHECKING:
     from unshade_orchestrator.runners.pool import Pool
@@ -18,20 +18,23 @@ if TYPE_CHECKING:
 def run(dry_run: bool, as_json: bool, workers: int | None, **options: Any) -> None:
     """Clean the photos in SOURCE into DEST, on this machine.
 
-    SOURCE is a photo, a folder or s3://bucket/prefix. DEST is a folder or s3://bucket/prefix, and gets the same tree
-    and names. Running the command again does only what is missing.
+    SOURCE is a photo, a folder or s3://bucket/prefix, or several of them. DEST is a folder or s3://bucket/prefix, and
+    gets the same tree and names. For one photo it may be a file. Running the command again does only what is missing.
 
     \b
     Examples:
       unshade run photos/ clean/
+      unshade run wall.jpg wall-clean.jpg
+      unshade run photos/*.jpg clean/
       unshade run photos/ clean/ --only fixes.txt --strength 0.5
     """
     from unshade_orchestrator.runners.pool import Pool
     from unshade_worker.child import new_worker_id
 
+    options = with_dest(options)
     with closing(Pool(new_worker_id(), workers)) as pool:
         # A run into a folder that exists may have nothing to do, and should then cost next to nothing.
-        rerun = all(map(os.path.isdir, (options["source"], options["dest"]))) and not options["redo"]
+        rerun = all(map(os.path.isdir, (*options["sources"], options["dest"]))) and not options["redo"]
         if not (rerun or dry_run):
             pool.start_early()
         _run(pool, options, dry_run, as_json)
@@ -45,7 +48,7 @@ def _run(pool: "Pool", options: dict[str, Any], dry_run: bool, as_json: bool) ->
     with following.open_ledger() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
         if dry_run:
-            following.print_dry_run(ledger, order, as_json)
+            following.print_dry_run(ledger, order, pool.size, as_json)
         else:
             following.run_here(ledger, control.start(ledger, order, pool.worker).id, pool, as_json)
 
@@ -70,10 +73,11 @@ def submit(dry_run: bool, as_json: bool, wait: bool, **options: Any) -> None:
     from unshade_orchestrator.jobs import control, preflight
     from unshade_orchestrator.jobs.request import Request
 
+    options = with_dest(options)
     with following.open_cluster() as ledger:
         order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
         if dry_run:
-            following.print_dry_run(ledger, order, as_json)
+            following.print_dry_run(ledger, order, 1, as_json)
             return
         if job := control.identical_job(ledger, order):
             click.echo(f"Job {job.id} is already doing just this.", err=True)

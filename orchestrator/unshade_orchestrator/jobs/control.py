@@ -13,7 +13,7 @@ from unshade_orchestrator.jobs.listing import NAMED_PAGE
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_orchestrator.jobs.request import has_own_model
 from unshade_orchestrator.jobs.reservation import ReservedError
-from unshade_storage.ledger import Ledger, batches, jobs, lifecycle, outputs, schedule, workers
+from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs, lifecycle, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
 from unshade_storage.objects import StoreError
@@ -51,7 +51,7 @@ def identical_job(ledger: Ledger, order: Order) -> Job | None:
         if job is None or job.runner or job.state != JobState.RUNNING or job.priority != order.priority:
             return None
         asked = [path for _, paths in lifecycle.path_pages(db, job.id, "asked") for path in paths]
-    incidental = {"scratch_prefix": "", "surveys": {}, "original_folders": ()}
+    incidental: dict[str, object] = {"scratch_prefix": "", "surveys": {}, "original_folders": (), "recipe_file": None}
     same = replace(Spec.of(job.spec), **incidental) == replace(order.spec, **incidental) and asked == order.paths
     return job if same else None
 
@@ -77,6 +77,17 @@ def interrupt(ledger: Ledger, job: Job, reason: str | None) -> None:
             outputs.set_needs_sweep(db, job.places, True)
         jobs.end(db, job.id, JobState.INTERRUPTED, reason)
         jobs.change(db, job.id, cleaned=True)
+
+
+def leave(ledger: Ledger, job_id: int, runner: str, reason: str | None) -> None:
+    """Sign a run off once its processes have ended. If its job is unfinished, that is interrupted for `reason`."""
+    with suppress(LedgerUnreachableError, StoreError):  # the next run takes the job over anyway
+        with ledger.write() as db:
+            job = jobs.find(db, job_id)
+            workers.leave(db, runner)
+        if not job.cleaned and job.runner == runner:
+            interrupt(ledger, job, reason)
+            clean_up(ledger, job)
 
 
 def pause(ledger: Ledger, job_id: int | None) -> Job:

@@ -14,7 +14,8 @@ from unshade_worker.originals import lies_in
 from unshade_worker.stores import Stores
 from unshade_worker.targets import name_for
 
-ACTIONS = ("make", "replace", "copy", "compare", "current", "skip", "fail")
+WORK = ("make", "replace", "copy", "compare")
+ACTIONS = (*WORK, "current", "skip", "fail")
 _UNKNOWN = "DEST has a file that is unknown or edited: adopted if equal, else a conflict"
 _CHANGED = "its source may have changed: replaced if it is an edit of the same photo, else a conflict"
 _ORIGINAL = "an original is in its place"
@@ -24,6 +25,7 @@ class Step(NamedTuple):
     path: str
     action: str
     why: str | None = None
+    size: int = 0
 
 
 def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
@@ -42,12 +44,13 @@ def _work(stores: Stores, planner: Planner, entries: list[Entry]) -> Iterator[St
     spec, dest = stores.spec, stores.places[stores.spec.dest.url]
     names = [entry.key if why_not_a_photo(entry.key) else name_for(spec, entry.key, None) for entry in entries]
     versions = dest.versions(names)
-    for (path, _, version, *_), name, stamp in zip(entries, names, planner.stamps(spec.dest, names), strict=True):
+    for (path, size, version, *_), name, stamp in zip(entries, names, planner.stamps(spec.dest, names), strict=True):
         if name not in versions:
-            yield Step(path, "copy" if why_not_a_photo(path) else "make")
+            yield Step(path, "copy" if why_not_a_photo(path) else "make", size=size)
         elif stamp.output is None and lies_in(spec.original_folders, dest, name):
             yield Step(path, "fail", _ORIGINAL)
         elif spec.overwrite or (stamp.source, stamp.output) == (version, versions[name]):
-            yield Step(path, "replace")
+            yield Step(path, "replace", size=size)
         else:
-            yield Step(path, "compare", _CHANGED if coarse(stamp.output or "") == coarse(versions[name]) else _UNKNOWN)
+            as_written = coarse(stamp.output or "") == coarse(versions[name])
+            yield Step(path, "compare", _CHANGED if as_written else _UNKNOWN, size)

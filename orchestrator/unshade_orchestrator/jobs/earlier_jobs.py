@@ -1,11 +1,13 @@
 """What the ledger knows of a new job's folders: where originals are, and where outputs are."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection
 
 from unshade_orchestrator.errors import WrongCallError
 from unshade_storage.ledger import Ledger, jobs, outputs
+from unshade_storage.ledger.outputs import Record
 from unshade_storage.objects import Entry, Store, coarse
 from unshade_worker.spec import Place, Spec
 
@@ -14,7 +16,8 @@ _MOST_LOOKS = 100
 
 def refuse_reversal(db: Connection, source: Store, dest: Store) -> None:
     """Refuse to run outputs back into the folder that still holds their originals."""
-    records = outputs.changed_from(db, source.url, dest.url, _MOST_LOOKS)
+    made = outputs.changed_from(db, source.url, dest.url, _MOST_LOOKS)
+    records = [record for record in made if _stem(record.path) == _stem(record.source_path)]
     there = dest.versions([record.source_path for record in records]) if records else {}
     if any(coarse(there.get(record.source_path, "")) == coarse(str(record.source_version)) for record in records):
         raise WrongCallError(
@@ -31,7 +34,8 @@ def original_folders(db: Connection, source: Store, places: Sequence[Store]) -> 
             if _holds(place.url, folder) or _holds(folder, place.url):
                 earlier = [Spec.of(job.spec) for job in jobs.of_source(db, folder)]
                 nested = any(_holds(folder, p.url) and _holds(p.url, place.url) for e in earlier for p in e.places)
-                if not nested and not all(spec.is_one_photo for spec in earlier):
+                only_around = all(e.selection.named for e in earlier) and any(e.names_its_sources for e in earlier)
+                if not (nested or only_around):
                     folders.add(folder)
     return tuple(sorted(folders))
 
@@ -47,7 +51,7 @@ def without_outputs(ledger: Ledger, source: Store) -> Callable[[list[Entry]], li
             if inside := {e.key: key(e.key[len(prefix) :]) for e in entries if e.key.startswith(prefix)}:
                 with ledger.read() as db:
                     records = outputs.records(db, row.id, list(inside.values()))
-                made = {path for path, record in records.items() if record.owned and _holds(source.url, record.source)}
+                made = {path for path, record in records.items() if _is_made_from(source, record)}
                 entries = [entry for entry in entries if inside.get(entry.key) not in made]
         return entries
 
@@ -59,6 +63,14 @@ def check_mounts(db: Connection, dest: Store, stores: Sequence[Store]) -> None:
     last = jobs.latest_on(db, dest.url)
     for store in stores if last else ():
         store.check_mounted(last.spec.get("surveys", {}).get(store.url) if last else None)
+
+
+def _is_made_from(source: Store, record: Record) -> bool:
+    return record.owned and _holds(source.url, f"{record.source.rstrip('/')}/{record.source_path}")
+
+
+def _stem(path: str) -> str:
+    return Place("", ignores_case=True).key(posixpath.splitext(path)[0])
 
 
 def _holds(outer: str, inner: str) -> bool:

@@ -1,16 +1,19 @@
 """Checks a request against the world, and turns it into a job's spec."""
 
 import secrets
+from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 from unshade import models
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.jobs import earlier_jobs, only_list
+from unshade_orchestrator.jobs import earlier_jobs, only_list, operands
+from unshade_orchestrator.jobs.operands import Operands
 from unshade_orchestrator.jobs.request import Request, has_own_model
 from unshade_storage.ledger import Ledger, outputs
-from unshade_storage.objects import Store, open_source, open_store
+from unshade_storage.objects import Store, open_store
 from unshade_worker import settings
 from unshade_worker.spec import Place, Selection, Spec
 
@@ -25,34 +28,40 @@ class Order(NamedTuple):
 
 def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order:
     """Nothing is written until every check that needs no writing has passed, and nothing at all in a dry run."""
-    recipe, options = request.resolve_recipe(), request.output_options()
-    source, photo = open_source(request.source)
+    recipe, found = request.resolve_recipe(), operands.resolve(request, ledger)
+    source, dest, renamed = found.root, found.dest, {found.photo: found.name} if found.photo and found.name else {}
+    for photo, name in renamed.items():
+        converted = operands.with_format_of(name, photo, request.output_options())
+        request = replace(request, format=converted.format, copy_others=False)
     masks = None if request.masks is None else open_store(request.masks)
-    dest = open_store(request.dest)
     layers = {layer: open_store(folder) for layer, folder in request.layer_folders.items()}
     scratch = open_store(settings.scratch_url()) if request.staged else None
-    _check_apart(source, photo, masks, dest, list(layers.values()), scratch)
-    paths = _named_paths(request, source, photo)
+    _check_apart(found, masks, list(layers.values()), scratch)
+    own = [store for store in (dest, masks, *layers.values()) if store]
+    paths = _named_paths(request, ledger, found, own)
     versions = _check_models(recipe)
     if masks:
         masks.check()
     places, inputs = [dest, *layers.values()], [store for store in (source, masks, scratch) if store]
     with ledger.read() as db:
         earlier_jobs.check_mounts(db, dest, [*inputs, *places])
-        earlier_jobs.refuse_reversal(db, source, dest)
+        if not renamed:
+            earlier_jobs.refuse_reversal(db, source, dest)
         original_folders = earlier_jobs.original_folders(db, source, places)
     if scratch and not dry_run:
         scratch.check_writable()
-    nested = [prefix for store in (dest, masks, *layers.values()) if store and (prefix := source.prefix_of(store))]
+    nested = [prefix for store in own if (prefix := source.prefix_of(store))]
     spec = Spec(
         source=source.url,
         dest=_place(dest, source, ledger, dry_run),
+        renamed=renamed,
         layers={layer: _place(store, source, ledger, dry_run) for layer, store in layers.items()},
         masks=masks.url if masks else None,
         scratch=scratch.url if scratch else None,
         scratch_prefix=f"unshade-{secrets.token_hex(8)}" if scratch else "",
         recipe=recipe,
-        options=options,
+        recipe_file=str(Path(request.recipe).resolve()) if isinstance(request.recipe, str) else None,
+        options=request.output_options(),
         signature=request.signature(recipe),
         models=versions,
         selection=Selection(
@@ -75,27 +84,31 @@ def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order
     return Order(spec, paths or [], request.priority)
 
 
-def _named_paths(request: Request, source: Store, photo: str | None) -> list[str] | None:
-    if photo is None:
+def _named_paths(request: Request, ledger: Ledger, found: Operands, own: list[Store]) -> list[str] | None:
+    source, photo = found.root, found.photo
+    if found.is_one_folder:
         source.check()
         return None if request.only is None else only_list.read(request.only, source)
+    if photo is None:
+        if request.only is not None:
+            raise WrongCallError(f"--only takes one SOURCE: give {source.url}, and paths that are relative to it")
+        return operands.paths_of(found, ledger, own)
     if request.only is not None and photo not in only_list.read(request.only, source):
         raise WrongCallError(f"SOURCE is the one photo {photo}, which --only does not name: give its folder instead")
     return [photo]
 
 
-def _check_apart(
-    source: Store, photo: str | None, masks: Store | None, dest: Store, layers: list[Store], scratch: Store | None
-) -> None:
+def _check_apart(found: Operands, masks: Store | None, layers: list[Store], scratch: Store | None) -> None:
     """Refuse every arrangement in which originals could be written to."""
-    if source.prefix_of(dest) == "":
-        raise WrongCallError(f"DEST is the folder of the originals, {source.url}: use another")
-    if masks and not photo and source.prefix_of(masks) == "":
-        raise WrongCallError("--masks is SOURCE itself, where a mask would pass for a photo: keep the masks apart")
-    nested_dest = _holds(source, dest)
-    for store in filter(None, (*layers, scratch)):
-        if not photo and _holds(source, store) and not (nested_dest and _holds(dest, store)):
-            raise WrongCallError(f"{store.url} is inside SOURCE, which is never written to: use a place outside it")
+    dest = found.dest
+    if found.root.prefix_of(dest) == "" and not found.name:
+        raise WrongCallError(f"DEST is the folder of the originals, {found.root.url}: use another")
+    for source in found.folders:
+        if masks and source.prefix_of(masks) == "":
+            raise WrongCallError("--masks is SOURCE itself, where a mask would pass for a photo: keep the masks apart")
+        for store in filter(None, (*layers, scratch)):
+            if _holds(source, store) and not (_holds(source, dest) and _holds(dest, store)):
+                raise WrongCallError(f"{store.url} is inside SOURCE, which is never written to: use a place outside it")
     for store in filter(None, (dest, *layers, scratch)):
         if masks and _holds(masks, store):
             raise WrongCallError(f"{store.url} is inside --masks, which is never written to: use a place outside it")

@@ -18,10 +18,12 @@ from unshade_worker.settings import FUSED
 class Request:
     """The command line's options, by their names."""
 
-    source: str
+    sources: tuple[str, ...]
     dest: str
+    dest_is_sure: bool = False
+    """It was not just the last of the arguments, which a glob may have given."""
     preset: str | None = None
-    recipe: str | None = None
+    recipe: str | Recipe | None = None
     stages: str | None = None
     strength: float | None = None
     glare_strength: float | None = None
@@ -77,7 +79,8 @@ class Request:
     def resolve_recipe(self) -> Recipe:
         if self.preset is not None and self.recipe is not None:
             raise WrongCallError('give --preset or --recipe, not both: a recipe file can start with preset = "NAME"')
-        recipe = Recipe.preset(self.preset or "default") if self.recipe is None else Recipe.load(self.recipe)
+        recipe = Recipe.load(self.recipe) if isinstance(self.recipe, str) else self.recipe
+        recipe = recipe or Recipe.preset(self.preset or "default")
         if self.stages is not None:
             recipe = recipe.only([stage.strip() for stage in self.stages.split(",")])
         if self.strength is not None:
@@ -99,7 +102,7 @@ class Request:
     def signature(self, recipe: Recipe) -> str:
         """A hash of the choices that shape the photos: the preset by its name, and how the rest departs from it."""
         preset = self.preset or "default"
-        if self.recipe is not None:
+        if isinstance(self.recipe, str):
             preset = tomllib.loads(Path(self.recipe).read_text("utf-8-sig")).get("preset", preset)
         changes = _departures(recipe.to_dict(), Recipe.preset(preset).to_dict())
         for stage, digest in models.versions(recipe).items():

@@ -38,7 +38,7 @@ def _chosen(job: Job, output: str) -> tuple[Store, str]:
 def _among_originals(job: Job, store: Store) -> bool:
     spec = Spec.of(job.spec)
     in_nested_dest = _inside(job.dest, store) and _inside(job.source, open_store(job.dest))
-    return _inside(spec.masks, store) or (_inside(job.source, store) and not (spec.is_one_photo or in_nested_dest))
+    return _inside(spec.masks, store) or (_inside(job.source, store) and not (spec.names_its_sources or in_nested_dest))
 
 
 def _inside(url: str | None, store: Store) -> bool:

@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from unshade_orchestrator.errors import OutageError
 from unshade_orchestrator.jobs import control
-from unshade_orchestrator.jobs.lifecycle import Lifecycle, clean_up
+from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.runners.pool import Pool
 from unshade_orchestrator.runners.signals import Interruption, interruptible
 from unshade_orchestrator.scheduling.dispatch import Window, dispatch
@@ -15,7 +14,6 @@ from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs
 from unshade_storage.ledger.errors import LedgerFullError
 from unshade_storage.ledger.progress import Progress
 from unshade_storage.ledger.schema import OPEN, JobState
-from unshade_storage.objects import StoreError
 from unshade_worker import settings
 from unshade_worker.settings import FUSED
 
@@ -44,8 +42,7 @@ class LocalRun:
                 raise
             finally:
                 self._pool.close()
-                with suppress(LedgerUnreachableError, StoreError):  # the next run takes the job over anyway
-                    self._leave(reason)
+                control.leave(self._ledger, self._job_id, self._runner, reason)
         return interruption.requested
 
     def _work(self, show: Callable[[Progress], None], interruption: Interruption) -> str | None:
@@ -111,14 +108,6 @@ class LocalRun:
         self._false_starts = self._false_starts + unclaimed if unclaimed else 0
         if self._false_starts >= MOST_FALSE_STARTS * self._pool.size:
             raise OutageError("the processes die before they reach a photo: see the error above, or `unshade doctor`")
-
-    def _leave(self, reason: str | None) -> None:
-        with self._ledger.write() as db:
-            job = jobs.find(db, self._job_id)
-            workers.leave(db, self._runner)
-        if not job.cleaned and job.runner == self._runner:
-            control.interrupt(self._ledger, job, reason)
-            clean_up(self._ledger, job)
 
 
 class _Outage:

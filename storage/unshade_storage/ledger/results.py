@@ -40,9 +40,22 @@ def rows(db: Connection, job_id: int, states: Sequence[str] = ()) -> Iterator[di
     for row in db.execute(query.where(photos.c.state.in_(states)) if states else query, execution_options=_STREAMED):
         yield row._asdict()
     if not states or State.CURRENT in states:
-        blank = dict.fromkeys(COLUMNS) | {"state": State.CURRENT.value, "attempts": 0}
-        for _, paths in lifecycle.path_pages(db, job_id, "current"):
-            yield from (blank | {"path": path} for path in paths)
+        for _, page in current_pages(db, job_id):
+            yield from page
+
+
+def current_pages(db: Connection, job_id: int, after: int = 0) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """Numbered pages of rows for the files that the listing found up to date."""
+    blank = dict.fromkeys(COLUMNS) | {"state": State.CURRENT.value, "attempts": 0}
+    for number, paths in lifecycle.path_pages(db, job_id, "current", after):
+        yield number, [blank | {"path": path} for path in paths]
+
+
+def after(db: Connection, job_id: int, last: int, count: int = 200) -> list[tuple[int, dict[str, Any]]]:
+    """The rows that follow the one numbered `last`, each after its number."""
+    # `+ 0` has the database walk the ids, and not sort all the job's rows for each page.
+    query = select(photos.c.id, *photos.c[COLUMNS]).where(photos.c.job_id + 0 == job_id, photos.c.id > last)
+    return [(row.id, row._asdict()) for row in db.execute(query.order_by(photos.c.id).limit(count))]
 
 
 def causes(db: Connection, job_id: int, state: State, limit: int | None = None) -> Iterator[tuple[str, str]]:
