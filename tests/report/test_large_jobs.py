@@ -104,6 +104,38 @@ def test_the_slider_follows_mouse_and_keys_and_the_viewer_steps_and_ticks(page, 
     expect(page.locator("#ticked")).to_be_hidden()
 
 
+def test_a_finger_that_scrolls_leaves_the_divider_and_one_that_drags_moves_it(page, rows):
+    picture, screen = page.locator(".pair").first, page.context.new_cdp_session(page)
+    screen.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+
+    def swipe(across, down):
+        picture.scroll_into_view_if_needed()
+        box = picture.bounding_box()
+        for step in range(9):
+            point = {"x": box["x"] + 40 + across * step / 8, "y": box["y"] + 150 + down * step / 8}
+            screen.send(
+                "Input.dispatchTouchEvent", {"type": "touchMove" if step else "touchStart", "touchPoints": [point]}
+            )
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        return round(100 * (40 + across) / box["width"])
+
+    dragged = str(swipe(60, 4))
+    expect(picture.get_by_role("slider")).to_have_value(dragged)
+    swipe(6, 40)
+    expect(picture.get_by_role("slider")).to_have_value(dragged)
+
+
+def test_two_tabs_keep_each_others_ticks_also_for_photos_that_one_does_not_show(page, rows, show):
+    other = page.context.new_page()
+    other.goto(page.url)
+    show("--photos", 2)
+    other.locator(".card .tick input").last.check()
+    page.locator(".card .tick input").first.check()
+    for tab in (page, other):
+        expect(tab.locator("#tick-count")).to_have_text("2 ticked")
+    expect(other.locator(".card:has(:checked)")).to_have_count(2)
+
+
 def test_long_and_countless_causes_neither_widen_a_phone_nor_swell_the_page(page, ledger, rows, show, tmp_path):
     size = (tmp_path / "report.html").stat().st_size
     with ledger.write() as db:
@@ -137,6 +169,9 @@ def test_the_commands_repeat_what_the_job_was_asked(ledger, tmp_path):
         f"unshade submit {job.source} {job.dest} --only ticked-1.txt --format jpeg --quality 80 --strip-metadata "
         "--preset bhattacharyya --stages despecular --strength 0.4"
     )
+    assert not any("mask" in purpose for purpose in fixes.commands(job, spec))
+    whole = Spec(source=job.source, dest=Place(job.dest), recipe=PRESETS["default"], options=options, signature="")
+    assert fixes.commands(job, whole)["Save their masks, to edit"].endswith(f"--save-masks {job.dest}-masks")
     assert fixes.preset_of(PRESETS["default"].with_model("mine.onnx")) == "default"
     assert fixes.preset_of(PRESETS["default"].replace(working_pixels=20_000)) is None
 

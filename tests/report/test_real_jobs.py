@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 from tests.support.commands import results, unshade
 from tests.support.photos import CHEAP_RECIPE
 from unshade_orchestrator.cli import main
+from unshade_orchestrator.report import cards
 from unshade_storage.objects import open_store
 
 ODD_NAMES = [
@@ -27,11 +28,11 @@ ODD_NAMES = [
 ]
 
 
-def add(name, orientation=1):
-    """A photo of 120×80 as it is stored, with a shadow in its top left corner, and its mask."""
-    mask = np.zeros((80, 120), np.uint8)
-    mask[:40, :50] = 255
-    pixels = np.random.default_rng(0).normal((200, 180, 160), 3, (80, 120, 3)) * np.where(mask, 0.5, 1)[..., None]
+def add(name, orientation=1, scale=1):
+    """A photo of `scale` times 120×80 as it is stored, with a shadow in its top left corner, and its mask."""
+    mask = np.zeros((80 * scale, 120 * scale), np.uint8)
+    mask[: 40 * scale, : 50 * scale] = 255
+    pixels = np.random.default_rng(0).normal((200, 180, 160), 3, (*mask.shape, 3)) * np.where(mask, 0.5, 1)[..., None]
     exif = Image.Exif()
     exif[274] = orientation
     for path, picture, options in ((f"raw/{name}", pixels, {"exif": exif}), (f"masks/{name}.png", mask, {})):
@@ -40,8 +41,8 @@ def add(name, orientation=1):
 
 
 def run(*words, source="raw", dest="clean", code=0):
-    Path("YOUR-RECIPE.toml").write_text(CHEAP_RECIPE)
-    unshade("run", source, dest, "--masks", "masks", "--recipe", "YOUR-RECIPE.toml", "--workers", 1, *words, code=code)
+    Path("cheap.toml").write_text(CHEAP_RECIPE)
+    unshade("run", source, dest, "--masks", "masks", "--recipe", "cheap.toml", "--workers", 1, *words, code=code)
 
 
 def pixels(locator):
@@ -52,6 +53,10 @@ def save_list(page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Save list").click()
     download.value.save_as(download.value.suggested_filename)
+
+
+def follow(page, purpose):
+    unshade(*shlex.split(page.locator(".commands div", has_text=purpose).locator("code").text_content())[1:])
 
 
 def test_ticked_photos_get_their_originals_back_and_a_later_run_keeps_that(page, show):
@@ -66,8 +71,7 @@ def test_ticked_photos_get_their_originals_back_and_a_later_run_keeps_that(page,
     for card in page.locator(".card").filter(has_not_text="plain.jpg").all():
         card.get_by_role("checkbox").check()
     save_list(page)
-    command = page.locator(".commands div", has_text="originals back").locator("code").text_content()
-    unshade(*shlex.split(command)[1:])
+    follow(page, "originals back")
     run()
     restored = [name for name in [*ODD_NAMES, "plain.jpg"] if same_bytes(name)]
     assert restored == ODD_NAMES
@@ -76,6 +80,37 @@ def test_ticked_photos_get_their_originals_back_and_a_later_run_keeps_that(page,
     expect(page.locator("h1")).to_have_text("7 files already up to date")
     assert sorted(page.locator("#earlier .name").all_text_contents()) == sorted(shown)
     assert page.locator("#earlier .pair").count() == 1
+
+
+def test_after_a_restore_the_page_says_so_and_its_commands_clean_again(page, show):
+    add("a.jpg")
+    run(source="raw/a.jpg", dest="b.jpg")
+    cleaned = Path("b.jpg").read_bytes()
+    show()
+    page.locator(".card").get_by_role("checkbox").check()
+    save_list(page)
+    follow(page, "originals back")
+    show()
+    expect(page.locator("h1")).to_have_text("1 original put back")
+    expect(page.locator(".card .reason")).to_have_text("restored")
+    Path("ticked-1.txt").rename("ticked-2.txt")
+    follow(page, "Use edited masks")
+    assert Path("b.jpg").read_bytes() == cleaned
+
+
+def test_a_large_photo_shows_a_shadows_edge_in_its_own_pixels(page, show, monkeypatch):
+    monkeypatch.setattr(cards, "PICTURE_BYTES", 80_000)
+    add("large.jpg", orientation=6, scale=10)
+    run()
+    show()
+    before, after = (pixels(crop)[..., 1] for crop in page.locator("img.crop").all())
+    assert 0.2 < (before < 135).mean() < 0.8
+    assert (after < 135).mean() < 0.02
+    assert before.shape == after.shape
+    expect(page.locator("img.crop").first).to_be_hidden()
+    page.get_by_label("Edges at 100%").check()
+    expect(page.locator("img.crop").first).to_be_visible()
+    expect(page.locator("img.before")).to_be_hidden()
 
 
 def same_bytes(name):

@@ -10,6 +10,8 @@ from unshade_storage.ledger.outputs import Record
 from unshade_storage.ledger.schema import State
 
 MOST_STALLS = 5
+RESTORED, OUTPUT_KEPT = "restored", "output kept"
+"""Reasons beside the library's: the original was put back; only masks were made."""
 
 
 @dataclass

@@ -23,7 +23,7 @@ from unshade_storage.objects import (
 )
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
 from unshade_worker.originals import Original
-from unshade_worker.outcome import Outcome, Write, ended, stalled
+from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, stalled
 from unshade_worker.reruns import Conflict, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
@@ -31,9 +31,6 @@ from unshade_worker.targets import COPY, copy_target, name_for, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
-
-RESTORED, OUTPUT_KEPT = "restored", "output kept"
-"""Reasons beside the library's: the original was put back; only masks were made."""
 
 
 class PhotoTask:
@@ -136,8 +133,7 @@ class PhotoTask:
         return outcome
 
     def _replacement(self, write: Write) -> dict[str, Any]:
-        recipe = self._spec.recipe
-        restored = write.replaces and recipe.strength == 0 and not recipe.glare_strength
+        restored = write.replaces and self._spec.restores
         return {"replaced": write.replaces} | ({"reason": RESTORED} if restored else {})
 
     def _with_copy(self, outcome: Outcome) -> Outcome:

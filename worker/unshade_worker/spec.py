@@ -80,5 +80,10 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
         return self.selection.named and not self.fixing
 
     @property
+    def restores(self) -> bool:
+        """The job writes the originals."""
+        return self.recipe.strength == 0 and not self.recipe.glare_strength
+
+    @property
     def places(self) -> list[Place]:
         return [self.dest, *self.layers.values()]

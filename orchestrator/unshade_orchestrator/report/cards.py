@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from unshade.canvas import Canvas
 from unshade.errors import PhotoError
@@ -19,6 +20,7 @@ from unshade_worker.spec import Spec
 PICTURE_BYTES = 12_000_000
 """For all the pictures of a page together. They grow by a third as text."""
 _THREADS = 4
+_SHRUNK_MUCH = 1.5
 _LARGE_PIXELS = 40_000_000
 
 
@@ -28,9 +30,17 @@ class Card:
     before: str | None = None
     after: str | None = None
     """None where the output is the original."""
+    crops: list[str] = field(default_factory=list)
+    """Of a large photo: before and after at its own scale, at the edge of what was corrected."""
     overlay: str | None = None
     overlay_kind: str | None = None
     remarks: list[str] = field(default_factory=list)
+
+
+class _Picture(NamedTuple):
+    small: Array
+    canvas: Canvas
+    file: bytes
 
 
 class CardMaker:
@@ -55,26 +65,34 @@ class CardMaker:
         with self._one_large_photo if (photo.width or 0) * (photo.height or 0) > _LARGE_PIXELS else nullcontext():
             before = self._picture(card, spec, "original", spec.source, photo.path, photo.source_version)
             if before is not None:
-                self._illustrate(card, spec, *before)
+                self._illustrate(card, spec, before)
         return card
 
-    def _illustrate(self, card: Card, spec: Spec, before: Array, canvas: Canvas) -> None:
-        photo, images = card.photo, [before]
-        if photo.state == State.DONE:
-            after = self._picture(card, spec, "output", spec.dest.url, photo.output, photo.output_version)
-            images += [pictures.like(after[0], before)] if after else []
-        card.before, card.after, *_ = *pictures.as_jpeg(images, self._budget * 9 // 10), None
+    def _illustrate(self, card: Card, spec: Spec, before: _Picture) -> None:
+        photo, images, canvas = card.photo, [before.small], before.canvas
+        if photo.state == State.DONE and (
+            after := self._picture(card, spec, "output", spec.dest.url, photo.output, photo.output_version)
+        ):
+            images.append(pictures.like(after.small, before.small))
+            if max(photo.width, photo.height) > _SHRUNK_MUCH * self._longest:
+                card.crops = self._crops(spec, (before.file, after.file), pictures.strongest_edge(*images))
+        room = self._budget * 9 // 10 - sum(map(len, card.crops)) * 3 // 4
+        card.before, card.after, *_ = *pictures.as_jpeg(images, room), None
         shadows, card.overlay_kind = self._shadows(spec, photo, canvas, images)
         if shadows is not None:
             glare = self._saved(spec, photo, "highlights", canvas)
             card.overlay = pictures.as_overlay(shadows, glare, self._budget // 10)
 
-    def _picture(
-        self, card: Card, spec: Spec, role: str, url: str, key: str, version: str
-    ) -> tuple[Array, Canvas] | None:
+    def _crops(self, spec: Spec, files: tuple[bytes, bytes], centre: tuple[float, float]) -> list[str]:
+        with suppress(PhotoError):
+            crops = [pictures.crop(file, spec.options, centre) for file in files]
+            return pictures.as_jpeg(crops, self._budget // 3, keep_scale=True)
+        return []
+
+    def _picture(self, card: Card, spec: Spec, role: str, url: str, key: str, version: str) -> _Picture | None:
         try:
             data, found = self._read(url, key)
-            picture = pictures.small(data, spec.options, self._longest)
+            picture = _Picture(*pictures.small(data, spec.options, self._longest), data)
         except (StoreError, PhotoError) as error:
             card.remarks.append(f"The {role} cannot be shown: {error}")
             return None

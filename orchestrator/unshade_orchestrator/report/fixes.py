@@ -7,6 +7,7 @@ import subprocess
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS, Recipe
 from unshade_storage.ledger.jobs import Job
+from unshade_storage.objects import open_store
 from unshade_worker.spec import Spec
 
 
@@ -16,25 +17,25 @@ def list_name(job: Job) -> str:
 
 def commands(job: Job, spec: Spec) -> dict[str, str]:
     """Commands by what they achieve. They repeat the job's options, so that each fix lands on the same file."""
-    base = ["unshade", "run" if job.runner else "submit", job.source, job.dest, "--only", list_name(job)]
+    recipe, masks = spec.recipe, ["--masks", spec.masks] if spec.masks else []
+    base = ["unshade", "run" if job.runner else "submit", *_operands(job, spec), "--only", list_name(job)]
     base += _output_options(spec.options)
-    recipe, masks = _recipe_options(spec.recipe), ["--masks", spec.masks] if spec.masks else []
-    same = [*base, *recipe, *masks]
-    other = "default" if spec.recipe.detect == PRESETS["guo"].detect else "guo"
-    saved = spec.layers["mask"].url if "mask" in spec.layers and spec.options.mask_style == "plain" else None
-    strength = ["--strength", f"{spec.recipe.strength:g}"] if spec.recipe.strength != 1 else []
-    glare = spec.recipe.glare_strength
-    strength += [] if glare is None else ["--glare-strength", f"{glare:g}"]
-    half = ["--strength", f"{(spec.recipe.strength or 1) / 2:g}"]
-    half += [] if glare is None else ["--glare-strength", f"{glare / 2:g}"]
-    ways = {
-        "Put the originals back": [*same, "--strength", "0"],
-        "Go half as far": [*same, *half],
-        "Try another method": [*base, *masks, "--preset", other],
-    }
-    if not (saved or spec.masks):
-        ways["Save their masks, to edit"] = [*same, *strength, "--save-masks", "masks"]
-    ways["Use edited masks"] = [*base, *recipe, *strength, "--masks", spec.masks or saved or "masks"]
+    method = [*base, *_recipe_options(spec)]
+    # After a restore there is nothing to halve or to guide, so the other fixes start from full strength.
+    working = recipe.replace(strength=1, glare_strength=None) if spec.restores else recipe
+    if spec.restores:
+        ways = {"Clean them": [*method, *masks, *_strengths(spec, working, 1)]}
+    else:
+        ways = {"Put the originals back": [*method, *masks, *_strengths(spec, recipe, 0)]}
+    ways["Go half as far"] = [*method, *masks, *_strengths(spec, working, 0.5)]
+    other = "default" if recipe.detect == PRESETS["guo"].detect else "guo"
+    ways["Try another method"] = [*base, *masks, "--preset", other]
+    if "relight" in recipe.methods and (spec.masks or "detect" in recipe.methods):
+        saved = spec.layers["mask"].url if "mask" in spec.layers and spec.options.mask_style == "plain" else None
+        folder = spec.masks or saved or _folder_for_masks(job)
+        if not (saved or spec.masks):
+            ways["Save their masks, to edit"] = [*method, *_strengths(spec, recipe, 1), "--save-masks", folder]
+        ways["Use edited masks"] = [*method, *_strengths(spec, working, 1), "--masks", folder]
     return {purpose: _quoted(words) for purpose, words in ways.items()}
 
 
@@ -51,13 +52,38 @@ def _own_model(recipe: Recipe) -> str | None:
     return getattr(recipe.detect, "model", None)
 
 
-def _recipe_options(recipe: Recipe) -> list[str]:
-    preset = preset_of(recipe)
+def _operands(job: Job, spec: Spec) -> list[str]:
+    for photo, name in spec.renamed.items():
+        return [open_store(job.source).locate(photo), open_store(job.dest).locate(name)]
+    return [job.source, job.dest]
+
+
+def _folder_for_masks(job: Job) -> str:
+    """One that every worker reaches. It is beside DEST, unless that is inside SOURCE or outside the bucket."""
+    inside = open_store(job.dest).locate("unshade-masks")
+    is_bucket = job.dest.startswith("s3://") and job.dest.count("/") == 2
+    is_nested = open_store(job.source).prefix_of(open_store(job.dest)) is not None
+    return inside if is_bucket or is_nested or os.path.ismount(job.dest) else f"{job.dest}-masks"
+
+
+def _recipe_options(spec: Spec) -> list[str]:
+    recipe, preset = spec.recipe, preset_of(spec.recipe)
     if preset is None:
-        return ["--recipe", "YOUR-RECIPE.toml"]
-    words = [] if preset == "default" else ["--preset", preset]
-    words += [] if recipe.methods.keys() == PRESETS[preset].methods.keys() else ["--stages", ",".join(recipe.methods)]
+        words = ["--recipe", spec.recipe_file or "YOUR-RECIPE.toml"]
+    else:
+        words = [] if preset == "default" else ["--preset", preset]
+    if recipe.methods.keys() != PRESETS[preset or "default"].methods.keys():
+        words += ["--stages", ",".join(recipe.methods)]
     return words + (["--model", model] if (model := _own_model(recipe)) else [])
+
+
+def _strengths(spec: Spec, recipe: Recipe, share: float) -> list[str]:
+    """`share` of the `recipe`'s strengths. A recipe file may hold others, so beside one they are always spelt out."""
+    strength, glare = recipe.strength * share, recipe.glare_strength
+    words = ["--strength", f"{strength:g}"] if strength != 1 or preset_of(spec.recipe) is None else []
+    if spec.recipe.glare_strength is None:
+        return words
+    return [*words, "--glare-strength", f"{strength if glare is None else glare * share:g}"]
 
 
 def _output_options(options: OutputOptions) -> list[str]:

@@ -20,6 +20,7 @@ from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import StoreError, coarse, open_store
+from unshade_worker.outcome import RESTORED
 from unshade_worker.spec import Spec
 
 _ASSETS = ("page.css", "page.js")
@@ -59,13 +60,15 @@ def build(ledger: Ledger, job: Job, gallery_size: int) -> Report:
 def _facts(db: Connection, job: Job) -> dict[str, Any]:
     status = progress.of(db, job)
     processed = status.counts[State.DONE] + status.counts[State.UNCHANGED]
+    reasons = results.reasons(db, job.id)
     troubles = (State.FAILED, State.CONFLICT, State.GONE)
     return {
         "progress": status,
         "processed": processed,
         "troubles": {state: causes.by_cause(db, job.id, state) for state in troubles if status.counts[state]},
         "set_aside": {state: causes.by_kind(db, job.id, state) for state in (State.SKIPPED, State.COPIED)},
-        "reasons": results.reasons(db, job.id),
+        "reasons": reasons,
+        "restored": reasons.get(RESTORED, 0),
         "replaced": results.replacements(db, job.id),
         "notes": causes.by_note(db, job.id),
         "plots": plots.throughput_and_shares(db, job, processed) if processed else None,

@@ -5,6 +5,8 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 
 // Sliders
 
+const SLOP = 8;
+
 function split(picture, percent) {
   const range = one("input", picture);
   range.value = percent;
@@ -17,13 +19,21 @@ for (const picture of all(".pair")) {
     const box = picture.getBoundingClientRect();
     split(picture, (100 * (event.clientX - box.left)) / box.width);
   };
+  // A finger may only mean to scroll, so it drags once it has moved sideways. A scroll ends in no pointerup.
+  let start = null;
+  let dragging = false;
   picture.onpointerdown = (event) => {
-    if (event.button || event.target.closest("button")) return;
-    picture.setPointerCapture(event.pointerId);
-    if (event.pointerType !== "touch") follow(event); // a finger may only mean to scroll
+    start = event.button || !event.isPrimary || event.target.closest("button") ? null : event;
+    dragging = start && event.pointerType !== "touch";
+    if (start) picture.setPointerCapture(event.pointerId);
+    if (dragging) follow(event);
   };
   picture.onpointermove = picture.onpointerup = (event) => {
-    if (picture.hasPointerCapture(event.pointerId)) follow(event);
+    if (!start || !picture.hasPointerCapture(event.pointerId)) return;
+    const [across, down] = [event.clientX - start.clientX, event.clientY - start.clientY].map(Math.abs);
+    const tapped = event.type === "pointerup" && across <= SLOP && down <= SLOP;
+    dragging ||= across > SLOP && across > 2 * down;
+    if (dragging || tapped) follow(event);
   };
   one("input", picture).oninput = (event) => split(picture, event.target.valueAsNumber);
 }
@@ -36,21 +46,22 @@ for (const button of segments) {
   };
 }
 
-const overlays = one("#overlays");
-if (overlays) {
-  overlays.onchange = () => {
-    document.body.classList.toggle("overlays", overlays.checked);
-    one("#viewer-overlays").setAttribute("aria-pressed", overlays.checked);
+for (const box of all(".switch input")) {
+  const twin = one(`#viewer-${box.id}`);
+  box.onchange = () => {
+    document.body.classList.toggle(box.id, box.checked);
+    twin.setAttribute("aria-pressed", box.checked);
   };
-  overlays.onchange(); // a browser may restore the box on reload
-  one("#viewer-overlays").onclick = () => overlays.click();
+  box.onchange(); // a browser may restore the box on reload
+  twin.onclick = () => box.click();
 }
 
 // The list of ticked photos
 
 const boxes = all(".tick input");
 const memory = `unshade ${document.body.dataset.job}`;
-const ticked = () => boxes.filter((box) => box.checked).map((box) => box.dataset.line);
+/** Every page of the job shares these, also one that shows other photos. */
+let ticked = new Set();
 
 /** Ticks outlive a reload where the browser lets a local file keep them. */
 function remembered(use) {
@@ -62,27 +73,33 @@ function remembered(use) {
 }
 
 function showTicks() {
-  const lines = ticked();
-  one("#ticked").hidden = !lines.length;
-  one("#tick-count").value = `${lines.length} ticked`;
-  remembered((storage) => (lines.length ? storage.setItem(memory, lines.join(" ")) : storage.removeItem(memory)));
+  for (const box of boxes) box.checked = ticked.has(box.dataset.line);
+  one("#ticked").hidden = !ticked.size;
+  one("#tick-count").value = `${ticked.size} ticked`;
 }
 
-const kept = new Set(remembered((storage) => storage.getItem(memory))?.split(" "));
-for (const box of boxes) {
-  box.checked = kept.has(box.dataset.line);
-  box.onchange = showTicks;
+function loadTicks() {
+  remembered((storage) => (ticked = new Set(storage.getItem(memory)?.split(" "))));
 }
-showTicks();
 
-one("#clear").onclick = () => {
-  for (const box of boxes) box.checked = false;
+/** Starts from what is stored, since another tab may have changed that. */
+function changeTicks(change) {
+  loadTicks();
+  change();
+  remembered((storage) => (ticked.size ? storage.setItem(memory, [...ticked].join(" ")) : storage.removeItem(memory)));
+  showTicks();
+}
+
+for (const box of boxes) box.onchange = () => changeTicks(() => ticked[box.checked ? "add" : "delete"](box.dataset.line));
+one("#clear").onclick = () => changeTicks(() => ticked.clear());
+onstorage = onpageshow = onfocus = () => {
+  loadTicks();
   showTicks();
 };
 
 // The lines are percent-encoded already, so a name that is not UTF-8 keeps its bytes.
 one("#save").onclick = () => {
-  let lines = ticked();
+  let lines = [...ticked];
   // Only a table can hold a name with a line break in it.
   if (/%0[AD]/.test(lines)) lines = ["path", ...lines.map((line) => `%22${line.replaceAll("%22", "%22%22")}%22`)];
   const link = document.createElement("a");
@@ -119,7 +136,8 @@ const keys = {
   ArrowLeft: () => step(-1),
   ArrowRight: () => step(1),
   t: () => one(".tick input", viewed).click(),
-  m: () => overlays.click(),
+  m: () => one("#overlays").click(),
+  e: () => one("#crops")?.click(),
 };
 
 for (const button of all(".enlarge")) button.onclick = () => view(button.closest(".card"));
