@@ -4,8 +4,11 @@ import os
 import shutil
 import stat
 
+import cv2
 import pytest
 
+from tests.photo.samples import box, heic, shaded, shadow_mask
+from tests.photo.test_credentials import NOTE, SIGNED
 from tests.support.commands import unshade
 
 
@@ -127,6 +130,20 @@ def test_asking_for_masks_undoes_no_fix_but_a_new_choice_makes_another(album):
     assert len(album.files(album.root / "saved")) == len(album.files(album.root / "glare")) == 3
     assert album.files() == fixed
     assert album.run(*words, "--strength", 0.3, input=listed)["replaced"] == 3
+
+
+def test_a_loss_has_to_be_allowed_and_the_summary_names_what_was_removed(album):
+    mask = cv2.imencode(".png", shadow_mask().view("uint8") * 255)[1].tobytes()
+    for name, data in {"film.heic": heic(shaded()) + box(b"moov", bytes(40)), "signed.jpg": SIGNED["jpeg"]}.items():
+        album.put(album.source / name, data)
+        album.put(album.masks / f"{name}.png", mask)
+    text = unshade("run", *album.words(), "--workers", 1).stdout
+    assert "1 its file would lose something" in text
+    assert "(--allow-loss drops it) (1): film.heic" in text
+    assert f"{NOTE} (1): signed.jpg" in text
+    assert album.files()["film.heic"] == album.files(album.source)["film.heic"]
+    allowed = album.run("--allow-loss")
+    assert (allowed["done"], allowed["notes"]["a video track was dropped"]["examples"]) == (2, ["film.heic"])
 
 
 def test_an_edit_that_keeps_size_and_date_is_noticed(album):
