@@ -20,6 +20,10 @@ _TURNS = {
 }
 
 
+def orientation_of(transpose: bool, flip_rows: bool, flip_columns: bool) -> int:
+    return next(orientation for orientation, turn in _TURNS.items() if turn == (transpose, flip_rows, flip_columns))
+
+
 @dataclass
 class Canvas:
     """The colour planes that the last step changes in place. Alpha and metadata stay with the file's codec."""

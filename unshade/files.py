@@ -3,9 +3,8 @@
 import os
 import stat
 import uuid
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import get_args
@@ -16,7 +15,7 @@ import numpy as np
 from unshade import pipeline
 from unshade.errors import LossError, RecipeError
 from unshade.ops.arrays import Array
-from unshade.output import Format, OutputOptions, format_by_name
+from unshade.output import Format, OutputOptions, format_by_name, page_name
 from unshade.photo import Photo, convert, masks, open_photo
 from unshade.photo import check_header as check_header
 from unshade.photo.base import naming
@@ -25,28 +24,23 @@ from unshade.photo.screening import is_two_tone, may_be_measurements, refuse_dat
 from unshade.pipeline import timed
 from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
+from unshade.rendered import PageResult
+from unshade.rendered import Rendered as Rendered
 from unshade.scene import Scene
 from unshade.stages import Finding
 
+Masks = Mapping[str, bytes]
+"""The mask files of the pages after the first, by their labels."""
 
-@dataclass
-class Rendered:
-    """What became of one file. Of a file with several pages, the figures and layers describe the first."""
+_MOST_PAGES_CARRIED = 8
 
-    data: bytes | None = field(repr=False)
-    """None where there was nothing to fix, so that the source's own bytes are the result."""
-    layers: dict[str, bytes] = field(default_factory=dict, repr=False)
-    """The PNG files of the layers that the options asked for."""
-    width: int = 0
-    height: int = 0
-    shadow_share: float = 0.0
-    highlight_share: float = 0.0
-    ratio: list[float] | None = None
-    confidence: float | None = None
-    reason: Reason = Reason.NOT_ASKED
-    timings: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    """What was dropped or stored differently, and what the stages had to say."""
+
+class _Carried(msgspec.Struct):
+    """What passes between stages. A long document's scenes would fill memory, so its last stage does all the work."""
+
+    scenes: list[bytes] | None = None
+    mask: bytes | None = None
+    later_masks: dict[str, bytes] = {}
 
 
 def advance(
@@ -56,19 +50,25 @@ def advance(
     stages: Collection[str],
     *,
     mask: bytes | None = None,
+    later_masks: Masks | None = None,
     carried: bytes | None = None,
 ) -> bytes:
     """Run `stages`, and return the fields to carry to the next ones. `data` is read only if nothing is `carried`."""
+    given = _given(mask, later_masks, carried)
     if carried is not None:
-        scenes = _unpack(carried)
+        if given.scenes is None:
+            return carried
+        scenes = [Scene.from_bytes(each) for each in given.scenes]
     elif data is not None:
         photo = _open(data, options)
-        scenes = [_prepare(photo, index, recipe, mask)[1] for index in range(photo.pages)]
+        if photo.pages > _MOST_PAGES_CARRIED:
+            return msgspec.msgpack.encode(given)
+        scenes = [_prepare(photo, index, recipe, given)[1] for index in range(photo.pages)]
     else:
         raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
     for scene in scenes:
         _study(scene, recipe, options, stages)
-    return msgspec.msgpack.encode([scene.to_bytes() for scene in scenes])
+    return msgspec.msgpack.encode(_Carried([scene.to_bytes() for scene in scenes]))
 
 
 def render(
@@ -78,31 +78,43 @@ def render(
     stages: Collection[str] = STAGES,
     *,
     mask: bytes | None = None,
+    later_masks: Masks | None = None,
     carried: bytes | None = None,
+    between_pages: Callable[[], object] = lambda: None,
 ) -> Rendered:
     """Run `stages`, apply what they and the `carried` ones found, and encode the result. `mask` is a file's bytes."""
-    photo = _open(data, options)
-    scenes = _unpack(carried) if carried is not None else None
-    rendered = Rendered(None)
+    photo, given, rendered = _open(data, options), _given(mask, later_masks, carried), Rendered(None)
     for index in range(photo.pages):
-        page, scene = _resume(photo, index, scenes[index]) if scenes else _prepare(photo, index, recipe, mask)
-        _study(scene, recipe, options, stages)
+        page, scene = _prepare(photo, index, recipe, given)
+        _study(scene, recipe, options, STAGES if carried and not given.scenes else stages)
         page.changed = pipeline.finish(page.canvas, scene, recipe)
-        if index == 0:
-            rendered = _describe(page, scene, recipe, options)
+        rendered.pages.append(_describe(photo.label(index), page, scene, recipe, options))
         with timed(scene.timings, "encode"):
             rendered.data = convert.encode(photo, index, page)
         _add_up(rendered, scene)
         del page, scene  # One page at a time is in memory, and none beside the new file.
+        if photo.pages > 1:
+            between_pages()
+    if rendered.pages:
+        rendered.sum_up()
+    else:
+        nothing = np.zeros((1, 1), np.uint8)
+        rendered.layers = {name: masks.write(nothing, options.style_of(name)) for name in options.layers}
     with timed(rendered.timings, "encode"):
         try:
             rendered.data = rendered.data or photo.finish()
         except LossError as error:
             rendered.reason = Reason.WOULD_LOSE
             rendered.notes.append(f"left unchanged: {error}")
-    rendered.notes += photo.notes if rendered.data is not None else []
+    rendered.notes += photo.remarks + (photo.notes if rendered.data is not None else [])
     rendered.notes = list(dict.fromkeys(rendered.notes))
     return rendered
+
+
+def later_pages(data: bytes, options: OutputOptions) -> list[str]:
+    """The labels of the pages after the first, by which their masks are named."""
+    photo = _open(data, options)
+    return [photo.label(index) for index in range(1, photo.pages)]
 
 
 def process_file(
@@ -119,12 +131,18 @@ def process_file(
     """
     source, dest = Path(source), Path(dest)
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
-    data, mask_data = source.read_bytes(), None if mask is None else Path(mask).read_bytes()
+    data, options = source.read_bytes(), with_format(options or OutputOptions(), source, dest)
     protect_originals(dest, source, mask)
     with naming(source):
-        rendered = render(data, recipe, with_format(options or OutputOptions(), source, dest), mask=mask_data)
+        first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(data, options))
+        rendered = render(data, recipe, options, mask=first, later_masks=later)
     write_whole(dest, data if rendered.data is None else rendered.data, source)
     return rendered
+
+
+def _read_masks(first: Path, labels: list[str]) -> tuple[bytes, Masks]:
+    paths = {label: first.with_name(page_name(first.name, label)) for label in labels}
+    return first.read_bytes(), {label: path.read_bytes() for label, path in paths.items() if path.exists()}
 
 
 def write_whole(path: Path, data: bytes, source: Path | None = None) -> None:
@@ -171,6 +189,8 @@ def protect_originals(dest: Path, *originals: str | PathLike[str] | None) -> Non
 def with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOptions:
     """The options, converting where the extension of `dest` asks for it."""
     wanted = format_by_name(dest.name)
+    if format_by_name(source.name) == "pdf" and wanted not in (None, "pdf"):
+        raise RecipeError(f"a PDF stays a PDF, and cannot be converted to {dest.suffix}: name a .pdf file")
     if options.format != "same" or wanted in (None, format_by_name(source.name)):
         return options
     if wanted not in get_args(Format):
@@ -187,17 +207,29 @@ def _open(data: bytes, options: OutputOptions) -> Photo:
     return photo
 
 
-def _prepare(photo: Photo, index: int, recipe: Recipe, mask: bytes | None) -> tuple[Page, Scene]:
-    """Decode a page and make its working copy. A mask belongs to the first page."""
+def _given(mask: bytes | None, later_masks: Masks | None, carried: bytes | None) -> _Carried:
+    if carried is not None:
+        return msgspec.msgpack.decode(carried, type=_Carried)
+    return _Carried(None, mask, dict(later_masks or {}))
+
+
+def _prepare(photo: Photo, index: int, recipe: Recipe, given: _Carried) -> tuple[Page, Scene]:
+    """Decode a page, and make its working copy unless an earlier stage has."""
+    if given.scenes:
+        scene = Scene.from_bytes(given.scenes[index])
+        with timed(scene.timings, "decode"):
+            return photo.read(index), scene
     timings: dict[str, float] = {}
     with timed(timings, "decode"):
         page = photo.read(index)
-        given = masks.read(mask, page.canvas) if mask is not None and index == 0 else None
-        unguided = mask is not None and given is None and "detect" not in recipe.methods
-        scene = pipeline.prepare(page.canvas, recipe.only(()) if unguided else recipe, given)
+        file = given.later_masks.get(photo.label(index)) if index else given.mask
+        with naming(f"page {photo.label(index)}") if index else nullcontext():
+            mask = None if file is None else masks.read(file, page.canvas)
+        unguided = given.mask is not None and mask is None and "detect" not in recipe.methods
+        scene = pipeline.prepare(page.canvas, recipe.only(()) if unguided else recipe, mask)
     scene.timings |= timings
     if unguided:
-        scene.left_alone = Finding(note="later pages were left alone: a mask is for the first")
+        scene.left_alone = Finding(note="a page without a mask of its own was left alone")
     elif may_be_measurements(page):
         scene.left_alone = Finding(note="left alone: looks like 16-bit elevation or temperature data")
     elif is_two_tone(page):
@@ -205,22 +237,17 @@ def _prepare(photo: Photo, index: int, recipe: Recipe, mask: bytes | None) -> tu
     return page, scene
 
 
-def _resume(photo: Photo, index: int, scene: Scene) -> tuple[Page, Scene]:
-    with timed(scene.timings, "decode"):
-        return photo.read(index), scene
-
-
 def _study(scene: Scene, recipe: Recipe, options: OutputOptions, stages: Collection[str]) -> None:
     pipeline.study(scene, recipe, stages if options.layers else set(stages) & set(recipe.correcting_stages))
 
 
-def _describe(page: Page, scene: Scene, recipe: Recipe, options: OutputOptions) -> Rendered:
+def _describe(label: str, page: Page, scene: Scene, recipe: Recipe, options: OutputOptions) -> PageResult:
     height, width = page.samples.shape[:2]
     layers: dict[str, bytes] = {
         name: masks.write(pipeline.layer(page.canvas, scene, name), options.style_of(name)) for name in options.layers
     }
-    first = Rendered(None, layers, width, height, _share(scene.mask), _share(scene.highlights))
-    return replace(first, ratio=scene.ratio, confidence=scene.confidence, reason=pipeline.reason(scene, recipe))
+    shares, reason = (_share(scene.mask), _share(scene.highlights)), pipeline.reason(scene, recipe)
+    return PageResult(label, width, height, *shares, scene.ratio, scene.confidence, reason, layers)
 
 
 def _share(small: Array | None) -> float:
@@ -232,7 +259,3 @@ def _add_up(rendered: Rendered, scene: Scene) -> None:
         rendered.timings[step] = rendered.timings.get(step, 0.0) + seconds
     if scene.note:
         rendered.notes.append(scene.note)
-
-
-def _unpack(carried: bytes) -> list[Scene]:
-    return [Scene.from_bytes(each) for each in msgspec.msgpack.decode(carried, type=list[bytes])]

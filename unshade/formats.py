@@ -20,7 +20,8 @@ class PhotoFormat:
     signature: bytes
     reader: str
     """A module of `unshade.photo` and its class, imported when the format is first met."""
-    media_subtype: str = ""
+    media_type: str = ""
+    """Where it is not "image/" and the name."""
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,26 @@ class OtherKind:
 _FORMATS = (
     PhotoFormat("jpeg", "JPEG", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\0*\xff", "jpeg.Jpeg"),
     PhotoFormat("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png.Png"),
-    PhotoFormat("tiff", "TIFF", "tif tiff btf", rb"(II[*+]\0|MM\0[*+])(?!....CR\x02)", "tiff.Tiff"),
+    PhotoFormat("tiff", "TIFF", "tif tiff btf", rb"(II[*+]\0|MM\0[*+])(?!....(CR\x02|IIII|MMMM))", "tiff.Tiff"),
     PhotoFormat("webp", "WebP", "webp", rb"RIFF....WEBP", "webp.Webp"),
     PhotoFormat("avif", "AVIF", "avif", rb"....ftyp(....){0,8}avi[fs]", "avif.Avif"),
     PhotoFormat("heic", "HEIC", "heic heif hif", rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic.Heic"),
     PhotoFormat("bmp", "BMP", "bmp dib", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bitmap.Bmp"),
-    PhotoFormat("pnm", "PNM", "pnm ppm pgm pbm", rb"P[1-6]\s", "bitmap.Pnm", "x-portable-anymap"),
+    PhotoFormat("pnm", "PNM", "pnm ppm pgm pbm", rb"P[1-6]\s", "bitmap.Pnm", "image/x-portable-anymap"),
+    PhotoFormat("pdf", "PDF", "pdf", rb"[\0\s -~\xef\xbb\xbf]*%PDF-\d", "pdf.Pdf", "application/pdf"),
+)
+RAW = OtherKind(
+    "camera RAW file (--format tiff or jpeg develops it)",
+    "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f",
+    rb"....ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II....HEAPCCDR|(II\*\0|MM\0\*)....(CR\x02|IIII|MMMM)",
+    {
+        "DNGVersion": (),
+        "PhotometricInterpretation": (32803, 34892),  # A colour filter array, or linear raw.
+        "Compression": (32767, 32769, 32770, 32772, 34713, 65000, 65535),  # The makers' own.
+    },
 )
 _OTHER_KINDS = (
-    OtherKind(
-        "camera RAW file",
-        "3fr arw cr2 cr3 crw dcr dng erf gpr iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srw x3f",
-        rb"....ftypcrx |FUJIFILMCCD-RAW|IIR[OS]|IIU\0|II\*\0....CR\x02",
-        {"DNGVersion": (), "PhotometricInterpretation": (32803, 34892)},  # A colour filter array, or linear raw.
-    ),
+    RAW,
     OtherKind("video", "3gp avi insv lrf lrv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv", rb"....ftyp"),
     OtherKind("sidecar", "aae dop jgw json mrk nav obs ovr pgw pp3 prj srt tfw thm wld xml xmp"),
     OtherKind(
@@ -62,6 +69,7 @@ _OTHER_KINDS = (
 _STRAY_START = re.compile(rb"(\xef\xbb\xbf)?[\0\s -~]*(?=\xff\xd8\xff|\x89PNG\r\n)")
 
 FORMATS = {each.name: each for each in _FORMATS}
+LABELS = {each.name: each.label for each in _FORMATS} | {"raw": "RAW"}
 FORMAT_BY_EXTENSION = {extension: each for each in _FORMATS for extension in each.extensions.split()}
 KIND_BY_EXTENSION = {extension: kind.name for kind in _OTHER_KINDS for extension in kind.extensions.split()}
 
@@ -84,7 +92,7 @@ def identify(start: bytes) -> PhotoFormat:
         if kind.signature and re.match(kind.signature, start, re.DOTALL):
             raise NotAPhotoError(kind.name)
     *labels, last = (each.label for each in _FORMATS)
-    raise UnsupportedError(f"the file is no {', '.join(labels)} or {last} picture")
+    raise UnsupportedError(f"the file is no {', '.join(labels)} or {last}")
 
 
 def refuse_by_tiff_tags(value_of: Callable[[str], Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import msgspec
 
 from unshade.errors import RecipeError
-from unshade.formats import FORMAT_BY_EXTENSION, FORMATS, KIND_BY_EXTENSION
+from unshade.formats import FORMAT_BY_EXTENSION, FORMATS, KIND_BY_EXTENSION, RAW
 
 Format = Literal["same", "jpeg", "png", "tiff", "webp"]
 Layer = Literal["mask", "matte", "highlights"]
@@ -47,12 +47,14 @@ class OutputOptions(msgspec.Struct, frozen=True, kw_only=True):
         return "plain" if layer == "matte" else self.mask_style
 
 
-def why_not_a_photo(path: str) -> str | None:
+def why_not_a_photo(path: str, options: OutputOptions | None = None) -> str | None:
     """What kind of file `path` is by its name alone, or None if it should be opened as a photo."""
     *folders, name = path.lower().split("/")
     stem, dot, extension = name.rpartition(".")
     if name.startswith("._") or not _SYSTEM_FOLDERS.isdisjoint(folders):
         return "system file"
+    if options and options.format != "same" and _is_raw(path):
+        return None
     if not dot or extension not in FORMAT_BY_EXTENSION:
         return KIND_BY_EXTENSION.get(dot and extension, "not a photo")
     if stem.endswith("_mask"):
@@ -72,14 +74,20 @@ def format_by_name(path: str) -> str | None:
 
 def output_name(path: str, options: OutputOptions) -> str:
     """Where the photo at the relative POSIX `path` goes in the destination."""
-    if options.format == "same" or options.format == format_by_name(path):
+    if options.format == "same" or format_by_name(path) in (options.format, "pdf"):
         return path
-    return f"{posixpath.splitext(path)[0]}.{FORMATS[options.format].extensions.split()[0]}"
+    return f"{_stem(path)}.{FORMATS[options.format].extensions.split()[0]}"
 
 
 def layer_name(path: str, layer: Layer, options: OutputOptions) -> str:
     """Where one of the photo's layers goes in that layer's folder."""
-    return f"{posixpath.splitext(path)[0]}_mask.png" if options.style_of(layer) == "odm" else f"{path}.png"
+    return f"{_stem(path)}_mask.png" if options.style_of(layer) == "odm" else f"{path}.png"
+
+
+def page_name(name: str, label: str) -> str:
+    """The name of a later page's layer or mask, from the first page's."""
+    stem, extension = posixpath.splitext(name)
+    return f"{stem}.page{label}{extension}"
 
 
 def mask_names(path: str) -> list[str]:
@@ -89,8 +97,17 @@ def mask_names(path: str) -> list[str]:
 
 def content_type(name: str) -> str:
     if claimed := FORMAT_BY_EXTENSION.get(_extension(name)):
-        return f"image/{claimed.media_subtype or claimed.name}"
+        return claimed.media_type or f"image/{claimed.name}"
     return mimetypes.guess_type(f"file.{_extension(name)}")[0] or "application/octet-stream"
+
+
+def _stem(path: str) -> str:
+    """A RAW file keeps its extension in it, since cameras give the JPEG beside it the same stem."""
+    return path if _is_raw(path) else posixpath.splitext(path)[0]
+
+
+def _is_raw(path: str) -> bool:
+    return KIND_BY_EXTENSION.get(_extension(path)) == RAW.name
 
 
 def _extension(path: str) -> str:

@@ -90,7 +90,7 @@ def halve_top(canvas):
 
 def rewritten(data, change=halve_top, **options):
     """The file after `change` has worked on every page's canvas, and the notes on it."""
-    photo = open_photo(data, OutputOptions(**options))
+    photo, new = open_photo(data, OutputOptions(**options)), None
     for index in range(photo.pages):
         page = photo.read(index)
         if change:

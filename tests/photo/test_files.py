@@ -19,7 +19,7 @@ from tests.photo.samples import (
     shadow_mask,
     tiff,
 )
-from unshade import PhotoError, Recipe, RecipeError, process_file
+from unshade import PhotoError, Reason, Recipe, RecipeError, process_file
 from unshade.errors import MaskError
 from unshade.files import advance, render
 from unshade.output import OutputOptions
@@ -74,11 +74,47 @@ def test_stage_by_stage_gives_the_same_bytes_as_all_at_once(data):
     assert (staged.data, staged.layers, staged.notes) == (fused.data, fused.layers, fused.notes)
 
 
-def test_a_mask_is_for_the_first_page():
+def test_a_page_without_a_mask_is_left_alone_where_nothing_detects():
     rendered = render(two_pages(), FROM_MASKS, PLAIN, mask=MASK)
     first, second = tifffile.imread(io.BytesIO(rendered.data))
     assert (np.array_equal(first, shaded()), np.array_equal(second, shaded())) == (False, True)
-    assert rendered.notes == ["later pages were left alone: a mask is for the first"]
+    assert rendered.notes == ["a page without a mask of its own was left alone"]
+
+
+def test_results_and_masks_cover_every_page():
+    clear = saved(np.zeros((96, 128), bool), "PNG")
+    rendered = render(two_pages(), FROM_MASKS, OutputOptions(layers=("mask",)), mask=clear, later_masks={"2": MASK})
+    assert [page.reason for page in rendered.pages] == [Reason.NO_SHADOW, Reason.SHADOW_REMOVED]
+    assert [np.mean(opened(page.layers["mask"])) / 255 for page in rendered.pages] == [0, shadow_mask().mean()]
+    assert (rendered.reason, rendered.shadow_share) == (Reason.SHADOW_REMOVED, shadow_mask().mean() / 2)
+    assert rendered.ratio == pytest.approx([1, 1, 1], abs=0.1)
+
+
+def test_a_caller_hears_of_each_page_of_several():
+    heard = []
+    for data in (PHOTO, two_pages()):
+        render(data, FROM_MASKS, PLAIN, mask=MASK, between_pages=lambda data=data: heard.append(data))
+    assert heard == [two_pages()] * 2
+
+
+def test_a_wrong_mask_is_named_by_its_page():
+    with pytest.raises(MaskError, match=r"^page 2: its mask cannot be read"):
+        render(two_pages(), FROM_MASKS, PLAIN, mask=MASK, later_masks={"2": b""})
+
+
+def test_a_long_document_carries_only_its_masks_between_stages():
+    data, given = tiff(np.stack([shaded()] * 9), photometric="rgb"), {"mask": MASK, "later_masks": {"9": MASK}}
+    carried = advance(data, MATTED, PLAIN, STAGES[:1], **given)
+    carried = advance(None, MATTED, PLAIN, STAGES[1:-1], carried=carried)
+    assert len(carried) < 2 * len(MASK) + 99
+    assert render(data, MATTED, PLAIN, STAGES[-1:], carried=carried).data == render(data, MATTED, PLAIN, **given).data
+
+
+def test_process_file_finds_the_later_pages_masks_beside_the_first(folder):
+    (folder / "scan.tif").write_bytes(two_pages())
+    (folder / "mask.page2.png").write_bytes(MASK)
+    process_file(folder / "scan.tif", folder / "new.tif", FROM_MASKS, mask=folder / "mask.png")
+    assert np.array_equal(*tifffile.imread(folder / "new.tif"))
 
 
 def test_a_conversion_names_the_pages_that_it_leaves():

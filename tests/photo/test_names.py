@@ -31,7 +31,7 @@ def test_ordinary_names_are_photos(path):
         ("@eaDir/b.jpg/SYNOPHOTO_THUMB_M.jpg", "system file"),
         ("a.jpg.xmp", "sidecar"),
         ("a.MOV", "video"),
-        ("a.CR3", "camera RAW file"),
+        ("a.CR3", "camera RAW file (--format tiff or jpeg develops it)"),
         ("a_mask.JPG", "mask"),
         ("odm_dem/dsm.tif", "elevation or depth data"),
         ("DJI_20240101_0001_T.JPG", "thermal image"),

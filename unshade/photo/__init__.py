@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import BinaryIO
 
 from unshade import formats
-from unshade.errors import PhotoError
+from unshade.errors import NotAPhotoError, PhotoError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo.base import Photo, blaming_the_file
@@ -19,22 +19,27 @@ __all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright
 def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
     """Read the header and the metadata. Pixels are decoded page by page, by `read`."""
     data = data[formats.stray_length(data[: formats.SIGNATURE_LENGTH]) :]
-    family = _family(data[: formats.SIGNATURE_LENGTH])
-    with blaming_the_file(family.format):
-        return family(data, options or OutputOptions())
+    options = options or OutputOptions()
+    try:
+        return _opened(_family(data[: formats.SIGNATURE_LENGTH]), data, options)
+    except NotAPhotoError as error:  # Most RAW files pass for TIFF until their tags are read.
+        if not _is_to_develop(error, options):
+            raise
+    return _opened(_reader("raw.Raw"), data, options)
 
 
 def check_header(file: BinaryIO, options: OutputOptions) -> None:
     """Refuse a file over the pixel limit while reading little of it. Other faults are left for `open_photo`."""
     start = formats.stray_length(file.read(formats.SIGNATURE_LENGTH))
     file.seek(start)
-    family = _family(file.read(formats.SIGNATURE_LENGTH))
+    signature = file.read(formats.SIGNATURE_LENGTH)
     file.seek(start)
     try:
         with warnings.catch_warnings(action="ignore"):
-            family.check_header(file, options)
-    except PhotoError:
-        raise
+            _family(signature).check_header(file, options)
+    except PhotoError as error:
+        if not _is_to_develop(error, options):
+            raise
     except Exception:  # It is reported with its cause when the file is opened.
         return
 
@@ -56,7 +61,20 @@ def shown(page: Page, longest: int | None = None) -> Array:
     return WorkingCopy.of(replace(page.canvas, valid=None), max(1, int(height * width * scale**2))).image
 
 
+def _opened(family: type[Photo], data: bytes, options: OutputOptions) -> Photo:
+    with blaming_the_file(family.format):
+        return family(data, options)
+
+
+def _is_to_develop(error: PhotoError, options: OutputOptions) -> bool:
+    return options.format != "same" and error.args == (formats.RAW.name,)
+
+
 def _family(start: bytes) -> type[Photo]:
-    module, _, class_name = formats.identify(start).reader.partition(".")
+    return _reader(formats.identify(start).reader)
+
+
+def _reader(name: str) -> type[Photo]:
+    module, _, class_name = name.partition(".")
     family: type[Photo] = getattr(import_module(f"unshade.photo.{module}"), class_name)
     return family

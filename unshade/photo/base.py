@@ -11,7 +11,7 @@ from typing import BinaryIO, ClassVar
 from PIL.ImageFile import ImageFile
 
 from unshade.errors import DamagedError, LossError, PhotoError, TooLargeError, UnshadeError, UnsupportedError
-from unshade.formats import FORMATS
+from unshade.formats import LABELS
 from unshade.output import OutputOptions
 from unshade.photo import c2pa, embedded, previews, xmp
 from unshade.photo.change import Change
@@ -36,6 +36,8 @@ class Photo(ABC):
         self.metadata = Metadata()
         self.notes: list[str] = []
         """How a new file differs from this one, besides its pixels."""
+        self.remarks: list[str] = []
+        """What is left alone in this file, whether or not there is a new one."""
         self.signed = False
         """Whether the file holds a C2PA manifest, which no new file does."""
         self._written: bytes | None = None
@@ -44,6 +46,10 @@ class Photo(ABC):
     @property
     def converting(self) -> bool:
         return self.options.format not in ("same", self.format)
+
+    def label(self, index: int) -> str:
+        """What a reader calls the page."""
+        return str(index + 1)
 
     def read(self, index: int) -> Page:
         with blaming_the_file(self.format):
@@ -135,7 +141,7 @@ def check_size(size: tuple[int, int], options: OutputOptions) -> None:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Put the file's name before the message of a PhotoError."""
     try:
         yield
@@ -145,12 +151,12 @@ def naming(path: Path) -> Iterator[None]:
 
 def blaming_the_file(format_name: str) -> AbstractContextManager[None]:
     """Codec libraries meet bad bytes with every kind of exception, in words that tell a user nothing."""
-    return _failing_alone(lambda _: DamagedError(f"the {FORMATS[format_name].label} file is damaged or cut off"))
+    return _failing_alone(lambda _: DamagedError(f"the {LABELS[format_name]} file is damaged or cut off"))
 
 
 def blaming_the_encoder(format_name: str) -> AbstractContextManager[None]:
     """No known file leads here, so the library's words are all that there is to say."""
-    start = f"the photo was read, but cannot be written as {FORMATS[format_name].label}"
+    start = f"the photo was read, but cannot be written as {LABELS[format_name]}"
     return _failing_alone(lambda error: UnsupportedError(f"{start}: {' '.join(str(error).split())}"))
 
 

@@ -119,6 +119,11 @@ def write_new(page: Page, metadata: Metadata, quality: int | None, notes: list[s
     return _join([header, *profile, *_metadata_chunks(metadata), *pixels])
 
 
+def compressed(samples: Array) -> bytes:
+    """Filtered and deflated rows, which a PDF takes as they are."""
+    return b"".join(content for name, content in _encoded(samples) if name == b"IDAT")
+
+
 def _renewed(name: bytes, content: bytes | memoryview, metadata: Metadata, change: Change) -> Chunk:
     if name == b"eXIf":
         return name, metadata.exif

@@ -14,7 +14,7 @@ from unshade.photo.metadata import EXIF_HEADER, Metadata, reading_exif
 from unshade.photo.page import Page
 
 _Tag = ExifTags.Base
-_DESCRIPTIVE = {
+DESCRIPTIVE = {
     *(_Tag.ImageDescription, _Tag.Make, _Tag.Model, _Tag.Orientation, _Tag.Software, _Tag.DateTime, _Tag.Artist),
     *(_Tag.XResolution, _Tag.YResolution, _Tag.ResolutionUnit, _Tag.Copyright, _Tag.Rating, _Tag.HostComputer),
     *(_Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.XPSubject, _Tag.DocumentName),
@@ -72,7 +72,7 @@ def _described(page: Page, metadata: Metadata) -> dict[int, Any]:
     if metadata.dpi:
         tags = {_Tag.XResolution: metadata.dpi[0], _Tag.YResolution: metadata.dpi[1], _Tag.ResolutionUnit: 2}
     with reading_exif(metadata.exif) as exif:
-        tags |= {code: exif[code] for code in _DESCRIPTIVE.intersection(exif)}
+        tags |= {code: exif[code] for code in DESCRIPTIVE.intersection(exif)}
     blocks = {_XMP: metadata.xmp, _IPTC: metadata.iptc, _ICC: page.profile}
     return tags | {code: block for code, block in blocks.items() if block}
 
@@ -100,7 +100,7 @@ def _exif_block(page: TiffPage, data: bytes) -> bytes:
     with reading_exif(b"") as exif:
         exif.bigtiff, exif.endian = page.parent.is_bigtiff, page.parent.byteorder
         exif.load_from_fp(io.BytesIO(data), page.offset)
-        for code in set(exif) - _DESCRIPTIVE:
+        for code in set(exif) - DESCRIPTIVE:
             del exif[code]
         for directory in {_Tag.ExifOffset, _Tag.GPSInfo}.intersection(exif):
             exif.get_ifd(directory)

@@ -168,7 +168,8 @@ class _Run:
         try:
             try:
                 result = future.result()
-                return [self._task.compute(photo, result) if isinstance(result, Inputs) else result]
+                restart_clock = partial(self._exempt, photo, False)
+                return [self._task.compute(photo, result, restart_clock) if isinstance(result, Inputs) else result]
             except Exception as error:
                 # Finding out who is to blame may wait on a store, which must not count against the photo.
                 self._exempt(photo, True)

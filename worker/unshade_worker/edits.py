@@ -16,7 +16,7 @@ def is_edit(
     source: Store, path: str, dest: Store, name: str, options: OutputOptions, result: bytes | None = None
 ) -> bool:
     """Compare `path` in `source`, and its `result` if it has one, with the earlier output `name` in `dest`."""
-    if why_not_a_photo(path) is None:
+    if why_not_a_photo(path, options) is None:
         from unshade_worker import likeness
 
         earlier, data = dest.read(name)[0], source.read(path)[0]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from unshade.errors import PhotoError
-from unshade.output import mask_names
+from unshade.output import OutputOptions, mask_names, page_name
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, MissingError, Store
 from unshade_worker.originals import Original
@@ -24,6 +24,7 @@ class Inputs:
     original: Original
     data: bytes | None = None
     mask: bytes | None = None
+    later_masks: dict[str, bytes] = field(default_factory=dict)
     mask_version: str | None = None
     carried: bytes | None = None
     due: list[Found] = field(default_factory=list)
@@ -59,12 +60,26 @@ def read_source(stores: Stores, path: str, size: int) -> Inputs:
     data, version = stores.source.read(path)
     inputs = Inputs(Original(path, version, hashlib.sha256(data).hexdigest()), data)
     if stores.masks:
-        inputs.mask, inputs.mask_version = _read_mask(stores.masks, path)
+        _read_masks(stores.masks, inputs, stores.spec.options)
     return inputs
 
 
-def _read_mask(masks: Store, path: str) -> tuple[bytes, str] | tuple[None, None]:
-    for name in mask_names(path):
+def _read_masks(masks: Store, inputs: Inputs, options: OutputOptions) -> None:
+    for name in mask_names(inputs.original.path):
         with suppress(MissingError):
-            return masks.read(name)
-    return None, None
+            inputs.mask, inputs.mask_version = masks.read(name)
+            _read_later_masks(masks, name, inputs, options)
+            return
+
+
+def _read_later_masks(masks: Store, first: str, inputs: Inputs, options: OutputOptions) -> None:
+    """They go into the version. The planner knows only the first's, so it leaves every file of pages to a worker."""
+    from unshade.files import later_pages
+
+    labels, digest = later_pages(inputs.data or b"", options), hashlib.sha256()
+    for label in labels:
+        with suppress(MissingError):
+            inputs.later_masks[label] = mask = masks.read(page_name(first, label))[0]
+            digest.update(label.encode() + mask)
+    if labels:
+        inputs.mask_version = f"{digest.hexdigest()[:16]} {inputs.mask_version}"

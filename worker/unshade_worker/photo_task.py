@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -24,10 +25,10 @@ from unshade_storage.objects import (
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
 from unshade_worker.originals import Original
 from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, stalled
-from unshade_worker.reruns import Conflict, Reruns
+from unshade_worker.reruns import Conflict, Found, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
-from unshade_worker.targets import COPY, copy_target, name_for, targets_of
+from unshade_worker.targets import COPY, copy_target, name_for, page_target, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
@@ -43,7 +44,7 @@ class PhotoTask:
         """The inputs, or the outcome if nothing has to be decoded."""
         if photo.attempts >= MOST_ATTEMPTS:
             return self._with_copy(ended(photo, State.FAILED, f"{photo.error}, {MOST_ATTEMPTS} times", tried=False))
-        if kind := why_not_a_photo(photo.path):
+        if kind := why_not_a_photo(photo.path, self._spec.options):
             return self._copy(ended(photo, State.COPIED, kind))
         start = time.perf_counter()
         inputs = read_inputs(self._stores, photo)
@@ -56,15 +57,16 @@ class PhotoTask:
         inputs.seconds = time.perf_counter() - start
         return inputs
 
-    def compute(self, photo: PhotoRow, inputs: Inputs) -> Outcome:
+    def compute(self, photo: PhotoRow, inputs: Inputs, restart_clock: Callable[[], object]) -> Outcome:
         from unshade import files  # only a process that works on photos loads the image libraries
 
         spec, stages = self._spec, STAGES if photo.stage == FUSED else (photo.stage,)
-        given = {"mask": inputs.mask, "carried": inputs.carried}
+        given: dict[str, Any] = {"mask": inputs.mask, "later_masks": inputs.later_masks, "carried": inputs.carried}
         if photo.stage != spec.stages[-1]:
             return self._hand_on(photo, inputs, files.advance(inputs.data, spec.recipe, spec.options, stages, **given))
         assert inputs.data is not None
-        return self._finish(photo, inputs, files.render(inputs.data, spec.recipe, spec.options, stages, **given))
+        rendered = files.render(inputs.data, spec.recipe, spec.options, stages, between_pages=restart_clock, **given)
+        return self._finish(photo, inputs, rendered)
 
     def after(self, photo: PhotoRow, error: Exception, *, may_copy: bool = True) -> Outcome:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
@@ -113,9 +115,9 @@ class PhotoTask:
         outcome.columns |= _identity(inputs.original) | _measures(rendered, inputs.seconds)
         outcome.columns["output"] = name = name_for(self._spec, photo.path, None)
         outcome.writes = list(inputs.kept)
-        for found in inputs.due:
+        for found, data in self._due_files(inputs, rendered):
             layer = found.target.layer
-            write = self._reruns.put(found, inputs.original, rendered.layers[layer] if layer else rendered.data)
+            write = self._reruns.put(found, inputs.original, data)
             if not isinstance(write, Conflict):
                 outcome.writes.append(write)
                 outcome.columns |= {} if layer else self._replacement(write)
@@ -131,6 +133,17 @@ class PhotoTask:
             state = State.UNCHANGED if kept.sha256 == kept.source_sha256 else State.DONE
             outcome.columns |= {"state": state, "reason": OUTPUT_KEPT}
         return outcome
+
+    def _due_files(self, inputs: Inputs, rendered: "Rendered") -> Iterator[tuple[Found, bytes | None]]:
+        """Only now is it known which pages there are. Their layers are due whenever the first page's is."""
+        for found in inputs.due:
+            if (layer := found.target.layer) is None:
+                yield found, rendered.data
+                continue
+            later = {page_target(found.target, page.label): page.layers[layer] for page in rendered.pages[1:]}
+            self._reruns.read_records(list(later))
+            yield from ((self._reruns.inspect(target, inputs.original), data) for target, data in later.items())
+            yield found, rendered.layers[layer]
 
     def _replacement(self, write: Write) -> dict[str, Any]:
         restored = write.replaces and self._spec.restores

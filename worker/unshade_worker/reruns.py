@@ -73,6 +73,12 @@ class Reruns:
             for place, place_id in self._ids.items()
         }
 
+    def read_records(self, targets: Sequence[Target]) -> None:
+        """Add the records of further targets, which are all in one place."""
+        if targets:
+            place, keys = targets[0].place, [target.key for target in targets]
+            self._records[place].update(self._transact(lambda db: outputs.records(db, self._ids[place], keys)))
+
     def inspect(self, target: Target, original: Original) -> Found:
         """Look at what is there. Raises `PhotoError` if the name belongs to another source file."""
         store, record = self._stores.store_for(target), self._records[target.place].get(target.key)

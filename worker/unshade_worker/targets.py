@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from unshade.output import Layer, layer_name, output_name
+from unshade.output import Layer, layer_name, output_name, page_name
 from unshade_worker.spec import Place, Spec
 
 COPY = "copy"
@@ -44,6 +44,10 @@ def targets_of(spec: Spec, path: str, mask_version: str | None = None) -> list[T
         Target(place, name_for(spec, path, layer), options_for(spec, layer, mask_version), layer)
         for layer, place in outlets(spec)
     ]
+
+
+def page_target(first: Target, label: str) -> Target:
+    return first._replace(name=page_name(first.name, label))
 
 
 def copy_target(spec: Spec, path: str) -> Target:

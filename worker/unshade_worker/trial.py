@@ -46,6 +46,7 @@ def _cost(stores: Stores, photo: Entry) -> Cost:
     if stores.masks and not inputs.mask_version:
         raise missing_mask(stores.masks, photo.key)
     assert inputs.data is not None
-    rendered = files.render(inputs.data, stores.spec.recipe, stores.spec.options, mask=inputs.mask)
+    recipe, options = stores.spec.recipe, stores.spec.options
+    rendered = files.render(inputs.data, recipe, options, mask=inputs.mask, later_masks=inputs.later_masks)
     written = len(rendered.data or inputs.data) + sum(map(len, rendered.layers.values()))
     return Cost(time.perf_counter() - start, len(inputs.data), written)

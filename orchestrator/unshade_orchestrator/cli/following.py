@@ -90,7 +90,7 @@ def print_dry_run(ledger: Ledger, order: "Order", processes: int, as_json: bool)
     from unshade_orchestrator.runners.estimate import Workload
 
     counts: Counter[str] = Counter()
-    workload = Workload()
+    workload = Workload(order.spec)
     for step in dry_run.steps(ledger, order):
         counts[step.action] += 1
         if step.action in dry_run.WORK:
@@ -99,13 +99,13 @@ def print_dry_run(ledger: Ledger, order: "Order", processes: int, as_json: bool)
             click.echo(summary.printable(f"{step.action:<8} {step.path}{f': {step.why}' if step.why else ''}"))
     if as_json:
         totals = {action: counts[action] for action in dry_run.ACTIONS}
-        estimate = workload.estimate(order.spec, processes)
+        estimate = workload.estimate(processes)
         facts = {"dry_run": True, "total": counts.total(), **totals, "estimate": estimate and estimate._asdict()}
         click.echo(json.dumps(facts))
         return
     parts = [f"{action} {counts[action]:,}" for action in dry_run.ACTIONS if counts[action]]
     click.echo(f"Dry run, so nothing was written: {', '.join(parts) or 'no files'}.")
-    if estimate := workload.estimate(order.spec, processes):
+    if estimate := workload.estimate(processes):
         pool = "one process" if estimate.processes == 1 else f"{estimate.processes} processes"
         cost = f"{summary.duration(estimate.seconds)} with {pool}, and write about {summary.size(estimate.bytes)}"
         click.echo(f"By a sample of {estimate.sample}, it would take about {cost}.")

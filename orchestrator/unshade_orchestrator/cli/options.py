@@ -38,7 +38,7 @@ _SHARED = [
         "--format",
         type=click.Choice(["same", "jpeg", "png", "tiff", "webp"], case_sensitive=False),
         default="same",
-        help="Convert, and swap the extension.",
+        help="Convert, and swap the extension. Also develops RAW files.",
     ),
     click.option("--quality", type=click.IntRange(1, 100), metavar="N", help="For lossy formats; else a JPEG's own."),
     click.option("--strip-metadata", is_flag=True, help="Remove all metadata but what display needs."),

@@ -31,7 +31,9 @@ class Step(NamedTuple):
 def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
     stores = Stores(order.spec)
     planner, sieve = Planner(ledger, stores), earlier_jobs.without_outputs(ledger, stores.source)
-    for page in listing.pages(stores.source, order.spec.selection, None, lambda after: [(1, order.paths)], sieve):
+    for page in listing.pages(
+        stores.source, order.spec.selection, None, lambda after: [(1, order.paths)], sieve, order.spec.options
+    ):
         files, current = planner.sort(page.entries)
         yield from (Step(path, "current") for path in current)
         yield from (Step(file.path, "skip", file.error) for file in files if file.state == State.SKIPPED)
@@ -42,11 +44,13 @@ def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
 
 def _work(stores: Stores, planner: Planner, entries: list[Entry]) -> Iterator[Step]:
     spec, dest = stores.spec, stores.places[stores.spec.dest.url]
-    names = [entry.key if why_not_a_photo(entry.key) else name_for(spec, entry.key, None) for entry in entries]
+    names = [
+        entry.key if why_not_a_photo(entry.key, spec.options) else name_for(spec, entry.key, None) for entry in entries
+    ]
     versions = dest.versions(names)
     for (path, size, version, *_), name, stamp in zip(entries, names, planner.stamps(spec.dest, names), strict=True):
         if name not in versions:
-            yield Step(path, "copy" if why_not_a_photo(path) else "make", size=size)
+            yield Step(path, "copy" if why_not_a_photo(path, spec.options) else "make", size=size)
         elif stamp.output is None and lies_in(spec.original_folders, dest, name):
             yield Step(path, "fail", _ORIGINAL)
         elif spec.overwrite or (stamp.source, stamp.output) == (version, versions[name]):

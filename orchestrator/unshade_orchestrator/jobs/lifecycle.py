@@ -82,7 +82,9 @@ class Lifecycle:
         event("listing", job=job.id, resumed=bool(job.listing_token))
         planner, sieve = Planner(self._ledger, stores), earlier_jobs.without_outputs(self._ledger, stores.source)
         asked = partial(self._asked, job)
-        for page in listing.pages(stores.source, stores.spec.selection, job.listing_token, asked, sieve):
+        for page in listing.pages(
+            stores.source, stores.spec.selection, job.listing_token, asked, sieve, stores.spec.options
+        ):
             plan = planner.sort(page.entries)
             with self._ledger.write() as db:
                 state = lifecycle.add_page(db, job.id, self._token, *plan, page.token)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unicodedata import normalize
 
-from unshade.output import why_not_a_photo
+from unshade.output import OutputOptions, why_not_a_photo
 from unshade_storage.objects import Entry, ListingPage, RefusedError, Store
 from unshade_worker.spec import Selection
 
@@ -23,7 +23,12 @@ Sieve = Callable[[list[Entry]], list[Entry]]
 
 
 def pages(
-    source: Store, selection: Selection, token: str | None, named: NamedPages, sieve: Sieve = list
+    source: Store,
+    selection: Selection,
+    token: str | None,
+    named: NamedPages,
+    sieve: Sieve = list,
+    options: OutputOptions | None = None,
 ) -> Iterator[ListingPage]:
     """`sieve` drops files from a listing, but none that the job names."""
     if selection.named:
@@ -33,7 +38,7 @@ def pages(
         found = (ListingPage(sieve(page.entries), page.token) for page in listed)
     if selection.include or selection.exclude:
         found = _filtered(found, selection)
-    return _sampled(found, selection.sample) if selection.sample else found
+    return _sampled(found, selection.sample, options) if selection.sample else found
 
 
 def _named_pages(source: Store, selection: Selection, lists: Iterable[tuple[int, list[str]]]) -> Iterator[ListingPage]:
@@ -73,13 +78,13 @@ def _matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     return lambda key: pattern.match(normalize("NFC", key)) is not None
 
 
-def _sampled(found: Iterable[ListingPage], count: int) -> Iterator[ListingPage]:
+def _sampled(found: Iterable[ListingPage], count: int, options: OutputOptions | None) -> Iterator[ListingPage]:
     """Evenly spaced photos of a listing whose length is unknown: every n-th is kept, and n doubles as they pile up."""
     kept: list[Entry] = []
     seen, stride = 0, 1
     for page in found:
         for entry in page.entries:
-            if entry.problem is None and why_not_a_photo(entry.key) is None:
+            if entry.problem is None and why_not_a_photo(entry.key, options) is None:
                 kept += [entry] if seen % stride == 0 else []
                 seen += 1
         while len(kept) > 16 * count:

@@ -52,7 +52,7 @@ class Planner:
         """The photos, the other files to copy, and the files whose result is already plain."""
         photos, others, settled = [], [], []
         for entry in entries:
-            kind = why_not_a_photo(entry.key)
+            kind = why_not_a_photo(entry.key, self._spec.options)
             if entry.problem:
                 settled.append(self._unreadable(entry, kind))
             elif kind is None:

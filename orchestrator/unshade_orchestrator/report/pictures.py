@@ -9,7 +9,7 @@ import numpy as np
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
-from unshade.photo import Photo, masks, open_photo, shown
+from unshade.photo import masks, open_photo, shown
 from unshade.working_copy import WorkingCopy
 
 _SHADOW = (255, 45, 149)
@@ -22,14 +22,14 @@ _NOTICEABLE = 7
 
 def small(data: bytes, options: OutputOptions, longest: int) -> tuple[Array, Canvas]:
     """A file's picture as upright uint8 sRGB, and a canvas that knows its orientation."""
-    page = _opened(data, options).glimpse(longest)
+    page = open_photo(data, options).glimpse(longest)
     image = shown(page, longest)
     return image, Canvas(image, page.canvas.orientation)
 
 
 def mask_for(canvas: Canvas, data: bytes, options: OutputOptions) -> Array:
     """A mask file, which lies as the photo is stored, as H×W bool over the upright small picture in `canvas`."""
-    page = _opened(data, options).read(0)
+    page = open_photo(data, options).read(0)
     height, width = canvas.stored(canvas.pixels).shape[:2]
     return canvas.upright(cv2.resize(masks.white_parts(page).view(np.uint8), (width, height))).astype(bool)
 
@@ -56,7 +56,7 @@ def strongest_edge(before: Array, after: Array) -> tuple[float, float]:
 
 def crop(data: bytes, options: OutputOptions, centre: tuple[float, float]) -> Array:
     """A file's own pixels around `centre`, as upright uint8 sRGB."""
-    canvas = _opened(data, options).read(0).canvas
+    canvas = open_photo(data, options).read(0).canvas
     part = _window(canvas.upright(canvas.pixels), centre, _CROP).copy()
     return WorkingCopy.of(replace(canvas, pixels=part, orientation=1, valid=None), part.size).image
 
@@ -82,10 +82,6 @@ def as_overlay(shadows: Array, glare: Array | None, budget: int) -> str:
     while len(file := _encode(".webp", overlay, cv2.IMWRITE_WEBP_QUALITY, 101)) > budget and overlay.size > 1024:
         overlay = _shrunk(overlay, cv2.INTER_NEAREST)
     return _data_url("webp", file)
-
-
-def _opened(data: bytes, options: OutputOptions) -> Photo:
-    return open_photo(data, OutputOptions(max_megapixels=options.max_megapixels))
 
 
 def _window(image: Array, centre: tuple[float, float], size: tuple[int, ...]) -> Array:

@@ -25,13 +25,14 @@ class Estimate(NamedTuple):
 class Workload:
     """Counts the files to be written, and draws a sample from the photos among them in flat memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
         self._photos = self._photo_bytes = self._other_bytes = 0
         self._sample: list[Entry] = []
         self._random = random.Random(0)
 
     def add(self, path: str, size: int) -> None:
-        if why_not_a_photo(path):
+        if why_not_a_photo(path, self._spec.options):
             self._other_bytes += size
             return
         self._photos += 1
@@ -41,9 +42,9 @@ class Workload:
         elif (place := self._random.randrange(self._photos)) < SAMPLE:
             self._sample[place] = Entry(path, size, "")
 
-    def estimate(self, spec: Spec, processes: int) -> Estimate | None:
+    def estimate(self, processes: int) -> Estimate | None:
         """None if there is no photo to make, or none of the sample could be made."""
-        if not (costs := _tried(spec, self._sample) if self._sample else []):
+        if not (costs := _tried(self._spec, self._sample) if self._sample else []):
             return None
         processes = min(processes, self._photos)
         seconds = fmean(cost.seconds for cost in costs) * self._photos / processes

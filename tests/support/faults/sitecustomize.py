@@ -96,7 +96,9 @@ def _patch_compatibility(module: Any) -> None:
 def _only_sleep(data: bytes, *arguments: Any, **options: Any) -> Any:
     time.sleep(float(os.environ["FAULT_SLEEP"]))
     measures = dict.fromkeys(("width", "height", "shadow_share", "highlight_share", "confidence"), 1)
-    return SimpleNamespace(data=data + b"!", layers={}, ratio=None, reason=None, timings={}, notes=[], **measures)
+    return SimpleNamespace(
+        data=data + b"!", layers={}, pages=[], ratio=None, reason=None, timings={}, notes=[], **measures
+    )
 
 
 def _fsync_unless_full(descriptor: Any, fsync: Callable[[Any], None] = os.fsync) -> None:
@@ -129,7 +131,7 @@ if "FAULT_FULL" in os.environ:
     os.fsync = _fsync_unless_full  # type: ignore[assignment]
 if "FAULT_SLEEP" in os.environ:
     stand_ins: dict[str, Any] = {
-        "unshade.files": SimpleNamespace(render=_only_sleep, __spec__=None),
+        "unshade.files": SimpleNamespace(render=_only_sleep, later_pages=lambda *_: [], __spec__=None),
         "cv2": SimpleNamespace(setNumThreads=int, __spec__=None),
     }
     sys.modules.update(stand_ins)

@@ -1,0 +1,69 @@
+"""Camera RAW files, developed by LibRaw to 16 bits. They are only ever written as another format."""
+
+import io
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import rawpy
+
+from unshade.errors import UnsupportedError
+from unshade.output import OutputOptions
+from unshade.photo import raw_tags
+from unshade.photo.base import Photo, blaming_the_file, check_size
+from unshade.photo.page import Page
+
+_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
+"""EXIF's, by LibRaw's `flip`."""
+_DEVELOPMENT: dict[str, Any] = {
+    "use_camera_wb": True,
+    "output_bps": 16,
+    "gamma": (2.4, 12.92),  # sRGB's curve
+    "user_flip": 0,
+    # LibRaw's own brightening clips 1% of a photo, and differs from frame to frame. Cameras leave about this much
+    # room above white, so it is taken back instead, through a shoulder that clips nothing.
+    "no_auto_bright": True,
+    "exp_shift": 2.0,
+    "exp_preserve_highlights": 1.0,
+}
+
+
+class Raw(Photo):
+    format = "raw"
+
+    def __init__(self, data: bytes, options: OutputOptions) -> None:
+        super().__init__(data, options)
+        with self._open() as file:
+            size, preview = (file.sizes.width, file.sizes.height), b""
+            check_size(size, options)
+            self._orientation = _ORIENTATIONS[file.sizes.flip & 7]
+            with suppress(rawpy.LibRawError):
+                thumbnail = file.extract_thumb()
+                preview = thumbnail.data if isinstance(thumbnail.data, bytes) else b""
+        self.metadata = raw_tags.read(data, preview, self._orientation)
+        if not self.metadata.tag(raw_tags.EXIF) and not options.strip_metadata:
+            self.notes.append("no EXIF could be read from the RAW file")
+
+    def glimpse(self, longest: int) -> Page:
+        with blaming_the_file(self.format):
+            return self._decode(0, longest)
+
+    def _decode(self, index: int, longest: int = 0) -> Page:
+        with self._open() as file:
+            half_size = 0 < 2 * longest <= max(file.sizes.width, file.sizes.height)
+            try:
+                return Page.of(file.postprocess(half_size=half_size, **_DEVELOPMENT), orientation=self._orientation)
+            except rawpy.LibRawFileUnsupportedError as error:
+                raise _unknown() from error
+
+    def _encode(self, index: int, page: Page) -> NoReturn:
+        raise UnsupportedError("a RAW file cannot be written: choose a format")
+
+    def _open(self) -> rawpy.RawPy:
+        try:
+            return rawpy.imread(io.BytesIO(self.data))
+        except rawpy.LibRawFileUnsupportedError as error:
+            raise _unknown() from error
+
+
+def _unknown() -> UnsupportedError:
+    return UnsupportedError("the RAW file is damaged, or its camera or compression is not known: export a TIFF of it")
