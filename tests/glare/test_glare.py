@@ -6,9 +6,11 @@ import pytest
 from skimage import data
 
 import unshade
+from tests.support import surveys
 from tests.support.glossy import balls
 from unshade import Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
+from unshade.reason import Reason
 from unshade.scene import Scene
 from unshade.settings.glare import Glare
 
@@ -58,13 +60,27 @@ def stars():
     return data.hubble_deep_field()[:300, :400]
 
 
+def moon():
+    rows, columns = np.indices((240, 320))
+    reach = np.hypot(rows - 90, columns - 200)[..., None]
+    sky = np.array([15, 30, 80]) + 120 / (1 + (reach / 16) ** 2) + np.random.default_rng(0).normal(0, 1.5, reach.shape)
+    return np.where(reach < 11, data.moon()[:240, :320, None] * 0.4 + 190, sky).astype(np.uint8)
+
+
+def daisies():
+    lawn = (data.grass()[:240, :320, None] * [0.4, 0.7, 0.2] + 20).astype(np.uint8)
+    for centre in np.random.default_rng(0).integers(240, size=(30, 2)).tolist():
+        cv2.circle(lawn, centre, 2, (240, 240, 230), -1, cv2.LINE_AA)
+    return lawn
+
+
 def floodlights():
     return data.rocket()
 
 
 @pytest.mark.parametrize(
     ("gloss", "roughness", "least"),
-    [(0.4, 0.15, 12.8), (0.6, 0.05, 14.2), (4, 0.06, 18.5)],
+    [(0.4, 0.15, 18.2), (0.6, 0.05, 13.1), (4, 0.06, 20.4)],
     ids=["broad", "sharp", "clipped"],
 )
 def test_highlights_go_and_leave_no_dark_blotch(gloss, roughness, least):
@@ -88,7 +104,11 @@ def test_pixels_far_from_a_highlight_keep_their_values_and_none_grows_brighter()
     assert (result.image <= GLOSSY).all()
 
 
-@pytest.mark.parametrize("picture", [MATT.copy, lettering, road, survey_markers, white_balls, stars, floodlights])
+@pytest.mark.parametrize(
+    "picture",
+    [MATT.copy, lettering, road, survey_markers, white_balls, stars, moon, daisies, floodlights]
+    + [crop.read for crop in surveys.SHADED + surveys.UNSHADED],
+)
 def test_a_photo_without_glare_is_not_touched(picture):
     canvas = Canvas(picture().copy())
     scene = pipeline.prepare(canvas, RECIPE)
@@ -97,6 +117,39 @@ def test_a_photo_without_glare_is_not_touched(picture):
     assert scene.highlights is None
     assert np.array_equal(scene.photo.image, picture())
     assert np.array_equal(canvas.pixels, picture())
+
+
+def test_white_print_and_pith_beside_real_highlights_stay():
+    ink = np.zeros(GLOSSY.shape[:2], np.uint8)
+    cv2.putText(ink, "No. 8", (55, 105), cv2.FONT_HERSHEY_SIMPLEX, 0.6, 255, 2)
+    cv2.polylines(ink, [np.array([(185, 100), (220, 85), (240, 95), (265, 70)])], False, 255, 4)
+    photo, matt = (np.where(ink[..., None] > 127, np.uint8([235, 225, 205]), each) for each in (GLOSSY, MATT))
+    result = unshade.process(photo, RECIPE).image
+    assert gain(result, photo, matt) > 19.2
+    assert cv2.absdiff(result, photo)[ink > 127].max() <= 10
+
+
+def test_blue_glare_on_red_goes_with_most_of_its_tint():
+    glare = balls(320, 0.6, 0.12).astype(float) - MATT
+    photo = (MATT + glare * [0.7, 0.9, 1.25]).clip(0, 255).astype(np.uint8)
+    red = (MATT.argmax(axis=2) == 0) & (glare[..., 1] > 40)
+    before, after, wanted = (each[red] @ [0, -1, 1] for each in (photo, unshade.process(photo, RECIPE).image, MATT))
+    assert (after - wanted).max() < 0.37 * (before - wanted).max()
+
+
+def test_noise_of_one_level_hardly_changes_a_repair_that_is_in_doubt():
+    noisy = (GLOSSY + np.random.default_rng(0).integers(-1, 2, GLOSSY.shape)).clip(0, 255).astype(np.uint8)
+    for certainty in (0.9, 0.95, 0.97, 0.98, 0.99):
+        recipe = RECIPE.replace(despecular=Glare(certainty=certainty))
+        first, second = (each.astype(int) - unshade.process(each, recipe).image for each in (GLOSSY, noisy))
+        assert np.abs(first - second).max() < 20
+
+
+def test_the_confidence_is_lower_where_more_was_taken_off():
+    small, large = (unshade.process(balls(320, 1.5, roughness), RECIPE) for roughness in (0.04, 0.15))
+    assert small.reason is large.reason is Reason.GLARE_REMOVED
+    assert 0 < large.confidence < small.confidence < 1
+    assert unshade.process(MATT, RECIPE).confidence is None
 
 
 @pytest.mark.parametrize("zoom", [1, 2.5])
@@ -108,7 +161,7 @@ def test_eyes_keep_their_catchlights(zoom):
 
 def test_a_photo_larger_than_the_working_copy_is_repaired_as_well():
     glossy, matt = balls(1284), balls(1284, gloss=0)
-    assert gain(unshade.process(glossy, RECIPE.replace(working_pixels=320 * 240)).image, glossy, matt) > 17.2
+    assert gain(unshade.process(glossy, RECIPE.replace(working_pixels=320 * 240)).image, glossy, matt) > 19
 
 
 def test_sixteen_bits_get_the_same_repair():

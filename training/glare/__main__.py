@@ -75,7 +75,13 @@ def _mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
     axes, chance = (1, 2, 3), logits.sigmoid()
     entropy = functional.binary_cross_entropy_with_logits(logits, mask, reduction="none").mean(axes)
     dice = (2 * (chance * mask).sum(axes) + 60) / ((chance * chance + mask).sum(axes) + 60)
-    return 3 * entropy + 1 - dice
+    return 3 * entropy + 1 - dice + 0.02 * _worst_false_alarm(logits, mask)
+
+
+def _worst_false_alarm(logits: Tensor, mask: Tensor) -> Tensor:
+    """Each sample's cross-entropy at its likeliest pixel away from glare. A few sure pixels are enough to do harm."""
+    near = functional.max_pool2d(mask.amax(1, keepdim=True), 7, 1, 3)
+    return functional.softplus((logits - 100 * near).amax((1, 2, 3)))
 
 
 def _surface_loss(logits: Tensor, baselines: Tensor, photo: Tensor, matt: Tensor, near: Tensor) -> Tensor:
@@ -87,7 +93,7 @@ def _surface_loss(logits: Tensor, baselines: Tensor, photo: Tensor, matt: Tensor
     # An error shows more in a dim photo.
     error = (restored - matt) / (1.4 * photo.mean((1, 2, 3), keepdim=True) + 0.15)
     cost = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=0.08, reduction="none")
-    return 70 * (cost * (0.1 + 0.9 * near)).mean()
+    return 70 * (cost * (0.25 + 0.75 * near)).mean()
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from training.glare import samples
 from unshade.ops.arrays import Array
 
-RENDERED, ENDOSCOPIC, PLAIN, HARD, MISLEADING = 8, 3, 6, 2, 3
+RENDERED, ENDOSCOPIC, PLAIN, HARD, MISLEADING = 10, 3, 5, 1, 3
 WITH_GLARE = RENDERED + ENDOSCOPIC
 """How many samples at the start of a batch may show glare."""
 

@@ -122,8 +122,12 @@ def seeds(rng: Generator, picture: Array) -> Array:
     shadows = blur(np.roll(share, rng.integers(-2, 3, 2), (0, 1)), 1) * rng.uniform(0.1, 0.7)
     if rng.random() < 0.5:
         picture = colour(rng) * ((picture + 0.02) / cv2.blur(picture + 0.02, (41, 41))) ** rng.uniform(0.1, 0.5)
-    pale = (0.65 + 0.35 * colour(rng)) * rng.uniform(0.5, 1.1) * np.exp(noise(rng, 5) * 0.15)[..., None]
-    return mix(picture * (1 - shadows[..., None]), pale, share)
+    return mix(picture * (1 - shadows[..., None]), pale(rng), share)
+
+
+def pale(rng: Generator) -> Array:
+    """A matt, nearly white material."""
+    return np.asarray((0.65 + 0.35 * colour(rng)) * rng.uniform(0.5, 1.1) * np.exp(noise(rng, 5) * 0.15)[..., None])
 
 
 def sun_flecks(rng: Generator, picture: Array) -> Array:

@@ -59,10 +59,5 @@ def colour(rng: Generator) -> Array:
     return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)[0, 0].clip(0) ** 2.2 + 0.003)
 
 
-def strongest(image: Array) -> Array:
-    """Each pixel's largest channel. Several times quicker than `max(axis=2)`."""
-    return np.asarray(np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2]))
-
-
 def mix(under: Array, over: Array | float, cover: Array) -> Array:
     return np.asarray(under + (over - under) * cover[..., None], np.float32)

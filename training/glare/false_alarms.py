@@ -8,17 +8,18 @@ import numpy as np
 
 from training.glare.draws import SIDE
 from unshade.despecular.glare.fields import Answer
+from unshade.models.runtime import sigmoid
 from unshade.ops.arrays import Array
 
-_MISLED = 0.6
-_MOST_IN_A_PHOTO = 4
+_MISLED = 0.5
+_MOST_IN_A_PHOTO = 5
 _SURROUNDINGS = SIDE * 3 // 2
 
 
 def false_alarms(model: Path, photos: Iterable[Array]) -> Iterator[Array]:
     """A piece of the photo around each."""
     for photo in photos:
-        chance = Answer.ask(model, photo).chance()
+        chance = sigmoid(Answer.ask(model, photo).log_odds())
         for _ in range(_MOST_IN_A_PHOTO):
             _, peak, _, (x, y) = cv2.minMaxLoc(chance)
             if peak < _MISLED:

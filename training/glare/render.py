@@ -10,18 +10,24 @@ import numpy as np
 from numpy.random import Generator
 
 from training.glare import decoys
-from training.glare.draws import SIDE, any_crop, blur, colour, frame, linear, log_uniform, mix, noise, strongest
+from training.glare.draws import SIDE, any_crop, blur, colour, frame, linear, log_uniform, mix, noise
+from unshade.despecular.glare.fields import strongest
 from unshade.ops.arrays import Array
 
 
-def still_life(rng: Generator, behind: Array, textures: Sequence[Array]) -> tuple[Array, Array]:
-    """One large object or a heap of small ones, before a picture or a colour."""
+def still_life(rng: Generator, behind: Array, textures: Sequence[Array], *, plain: bool) -> tuple[Array, Array]:
+    """One large object or a heap of small ones, before a picture or a colour. A `plain` one has no decoys."""
     radius = log_uniform(rng, 9, 130)
-    height, owner = _heap(rng, radius)
+    if not plain and rng.random() < 0.2:  # Pith between seeds, or a plate between berries.
+        radius, behind = log_uniform(rng, 7, 20), decoys.pale(rng)
+    height, owner = _heap(rng, radius, most=round(24 * max(1, 20 / radius) ** 1.5))
     cover = blur((owner > 0).astype(np.float32), 0.5)
     normals = _normals(rng, height, owner, radius)
     lamps = [_direction(rng) for _ in range(rng.choice([1, 1, 1, 2, 3]))]
-    body = _albedo(rng, owner, textures) * _shading(rng, normals, lamps, height, radius)[..., None]
+    albedo = _albedo(rng, owner, textures)
+    if not plain and rng.random() < 0.4:
+        albedo = (decoys.lettering, decoys.lettering, decoys.stripes, decoys.seeds)[rng.integers(4)](rng, albedo)
+    body = albedo.clip(0, 1) * _shading(rng, normals, lamps, height, radius)[..., None]
     glossy = (rng.random(owner.max() + 1) < 0.9)[owner] * cover * (rng.random() < 0.9)
     gloss = _gloss(rng, normals, lamps) * glossy.astype(np.float32)
     behind = behind * (1 - rng.uniform(0, 0.9) * blur(cover, 3)[..., None])
@@ -65,10 +71,10 @@ def _vivid_and_smooth(photo: Array) -> Array:
     return cv2.medianBlur(region.astype(np.uint8), 5)
 
 
-def _heap(rng: Generator, radius: float) -> tuple[Array, Array]:
+def _heap(rng: Generator, radius: float, most: int = 24) -> tuple[Array, Array]:
     """The height of the topmost object, and its number (0 for none)."""
-    count = int(np.clip((SIDE / radius) ** 2 * log_uniform(rng, 0.1, 0.7), 1, 24))
-    length = rng.choice([1, 1, 1.3, 1.6, 2.5, 6]).item()
+    count = int(np.clip((SIDE / radius) ** 2 * log_uniform(rng, 0.1, 0.7), 1, most))
+    length = rng.choice([1, 1, 1.3, 1.6, 2.5, 4, 6]).item()
     squareness = rng.choice([2, 2, 2, 3, 4]).item()
     warp = [noise(rng, radius * rng.uniform(0.7, 1.5)) * rng.uniform(0, 0.12) for _ in range(2)]
     height, owner = np.zeros((SIDE, SIDE), np.float32), np.zeros((SIDE, SIDE), np.uint8)
@@ -108,13 +114,11 @@ def _albedo(rng: Generator, owner: Array, textures: Sequence[Array]) -> Array:
     if rng.random() < 0.6:
         texture = linear(any_crop(rng, textures)) + 0.02
         albedo = albedo * (texture / cv2.blur(texture, (41, 41))) ** rng.uniform(0.1, 0.7)
-    for _ in range(rng.choice([0, 0, 0, 0, 1, 2, 3, 5])):
+    for _ in range(rng.choice([0, 0, 0, 1, 2, 3, 5, 7])):
         field = noise(rng, log_uniform(rng, 10, 50)) - rng.uniform(0.3, 1.2)
         painted = field > 0 if rng.random() < 0.6 else abs(field) < 0.15
         albedo = mix(albedo, colour(rng) if rng.random() < 0.7 else rng.uniform(0.4, 0.9), painted)
-    if rng.random() < 0.2:
-        albedo = (decoys.lettering if rng.random() < 0.8 else decoys.stripes)(rng, albedo)
-    return np.asarray(albedo.clip(0, 1))
+    return np.asarray(albedo)
 
 
 def _shading(rng: Generator, normals: Array, lamps: list[Array], height: Array, radius: float) -> Array:
@@ -139,6 +143,8 @@ def _gloss(rng: Generator, normals: Array, lamps: list[Array]) -> Array:
             lobe = 1 / (1 + (x**4 + y**4) ** rng.uniform(0.8, 3)) * log_uniform(rng, 0.1, 1.8)
         else:
             lobe = _lobe(facing, roughness) * log_uniform(rng, 0.2, 2.5) * (0.1 / roughness) ** 0.8
+        if rng.random() < 0.3:  # A rough base under a clear coat.
+            lobe = lobe + _lobe(facing, rng.uniform(0.3, 0.6)) * log_uniform(rng, 0.01, 0.06)
         total += lobe * (facing * 3 - 1.2).clip(0, 1)
     if rng.random() < 0.5:
         total *= np.exp(noise(rng, log_uniform(rng, 1.2, 6)) * rng.uniform(0, 0.4))
@@ -162,4 +168,5 @@ def _direction(rng: Generator) -> Array:
 
 def _tint(rng: Generator) -> Array:
     """A lamp's colour after white balance: nearly white, and often the blue of the sky."""
-    return np.asarray(np.exp(rng.normal(0.04, 0.12) * np.array([-1, 0, 1]) + rng.normal(0, 0.03, 3)), np.float32)
+    blueness = rng.normal(0.02, 0.1) if rng.random() < 0.85 else rng.uniform(0.1, 0.45)
+    return np.asarray(np.exp(blueness * np.array([-1, 0, 1]) + rng.normal(0, 0.03, 3)), np.float32)

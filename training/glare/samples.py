@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from training.glare import decoys, render
-from training.glare.draws import SIDE, any_crop, blur, linear, log_uniform, strongest
+from training.glare.draws import SIDE, any_crop, blur, linear, log_uniform
+from unshade.despecular.glare.fields import strongest
 from unshade.ops.arrays import Array
 
 
@@ -34,7 +35,14 @@ class Sources:
 
         frames, masks = read("gloss-endoscopy/input/*"), read("gloss-endoscopy/mask/*")
         return cls(
-            photos=read("unlabelled/*/*", "unlabelled/cid22/*", "sbu/input/*", "uiuc/input/*", but=glossy + people),
+            photos=read(
+                "unlabelled/*/*",
+                "unlabelled/cid22/*",
+                "sbu/input/*",
+                "uiuc/input/*",
+                "aerial/city/*00.*",
+                but=glossy + people,
+            ),
             people=read(*people, *people[1:] * 3),
             textures=read("surfaces/*/*"),
             endoscopy=[_inpainted(frame, mask[..., 0]) for frame, mask in zip(frames, masks, strict=True)],
@@ -46,10 +54,10 @@ def rendered(rng: Generator, sources: Sources) -> Array:
         body, gloss = render.varnished(rng, sources.photos)
         matt, photo = _photograph(rng, body, gloss, studio=False, softness=0.3)
     else:
-        studio = rng.random() < 0.45
+        studio = rng.random() < 0.55
         dark = rng.random() < (0.85 if studio else 0.2)
         behind = np.full(3, log_uniform(rng, 0.0002, 0.01)) if dark else render.backdrop(rng, sources.photos)
-        body, gloss = render.still_life(rng, behind, sources.textures)
+        body, gloss = render.still_life(rng, behind, sources.textures, plain=studio and dark)
         matt, photo = _photograph(rng, body, gloss, studio=studio, softness=log_uniform(rng, 0.4, 1.2))
     rise = strongest(cv2.subtract(photo, matt))
     mask = rise > 8 + 0.08 * strongest(photo) + 0.1 * cv2.dilate(rise, np.ones((9, 9), np.uint8))

@@ -10,7 +10,7 @@ class Glare(Method, frozen=True, tag="glare"):
 
     weights: ClassVar[str | None] = "glare.onnx"
 
-    certainty: Share = 0.97
-    """How sure the network must be of a highlight. Lower removes more glare, and more that is not glare."""
+    certainty: Share = 0.9
+    """How sure the network must be of a highlight before anything changes. Lower removes more, and errs more."""
     model: str | None = None
     """An ONNX file from `python -m training.glare`, in place of the shipped one."""

@@ -1,63 +1,77 @@
 """The default despecular method: a small network finds highlights, and the surface is restored inside them alone.
 
-Methods that go by colour alone darken whatever is white or grey. Here nothing changes unless the network is sure of a
-highlight. Around it the specular part is subtracted, and what the glare burnt out is filled from the same material.
+Methods that go by colour alone darken whatever is white or grey. Here a pixel changes only as far as the network is
+sure of a highlight, and the colours around it bear the restored surface out.
 """
 
 from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.special import logit
 
 from unshade.apply.repair import Repair
-from unshade.despecular.glare.fields import Answer
-from unshade.despecular.glare.fill import fill_burnt
-from unshade.despecular.glare.find import highlights
-from unshade.despecular.glare.sheen import is_vivid_on_black, with_sheen
+from unshade.despecular.glare import find
+from unshade.despecular.glare.restore import restore
+from unshade.despecular.glare.views import Consensus
 from unshade.models import locate
+from unshade.models.runtime import sigmoid
 from unshade.ops.arrays import Array
-from unshade.ops.filters import mean_channel, scaled
+from unshade.ops.filters import mean_channel, ramp, scaled, square
 from unshade.reason import Reason
 from unshade.settings.glare import Glare
 from unshade.stages import Despeculation
 from unshade.working_copy import WorkingCopy
 
-_FAINTEST = 1.5
+_LEEWAY = 1.0
+"""A view whose log odds fall short of the bar by more all but rules glare out, so the others are not asked."""
+_FAINTEST = 0.5, 1
 """Levels of glare that are not worth a changed pixel."""
-_GLARING = 10
-"""Levels of sheen that count as a highlight."""
+_SKIRT = 40, 80
+"""Levels. What stands out more than this beside a highlight is a pale thing, and none of its skirt."""
+_DETECTED = 0.25
+"""The belief from which a pixel is reported as a highlight."""
+_TRUSTED = 0.3, 0.6
+"""The trust at which a repair begins to be applied, and at which all of it is."""
+_RISK = 0.15
+"""Doubtful levels taken off, as a mean over the photo, at which the confidence is a half."""
 
 
 def study(photo: WorkingCopy, settings: Glare) -> Despeculation:
-    answer = Answer.ask(locate(settings), photo.image)
-    studio = is_vivid_on_black(photo.image)
-    # Little in such a photo could be mistaken for glare.
-    certainty = settings.certainty**5 if studio else settings.certainty
-    if answer.peak() <= certainty:
+    bar = float(logit(settings.certainty))
+    seen = Consensus.ask(locate(settings), photo.image, bar - _LEEWAY)
+    if seen is None:
         return Despeculation(photo, Reason.NO_GLARE)
-    chance = answer.chance() if photo.valid is None else answer.chance() * photo.valid
-    found = highlights(photo.image, chance, certainty)
-    if not found.any():
+    believed = find.belief(seen.log_odds, seen.evidence, bar, photo.valid)
+    if not believed.any():
         return Despeculation(photo, Reason.NO_GLARE)
-    specular = with_sheen(photo.image, answer.specular()) if studio else scaled(answer.specular(), _share(found))
-    amount = mean_channel(specular)
-    specular = scaled(specular, (amount >= _FAINTEST).astype(np.float32))
-    repaired = fill_burnt(photo.image, specular, found)
-    marked = found | (amount > _GLARING) if studio else found
-    return Despeculation(replace(photo, image=repaired), Reason.GLARE_REMOVED, (Repair(photo.image, repaired),), marked)
+    glare, trust = _glare(photo.image, seen, believed, bar)
+    highlights = believed > _DETECTED if believed.max() > _DETECTED else None
+    repaired = cv2.subtract(photo.image, cv2.convertScaleAbs(glare))
+    if np.array_equal(repaired, photo.image):
+        return Despeculation(photo, Reason.UNSURE, highlights=highlights)
+    return Despeculation(
+        replace(photo, image=repaired),
+        Reason.GLARE_REMOVED,
+        (Repair(photo.image, repaired),),
+        highlights,
+        confidence=_confidence(mean_channel(glare), trust * sigmoid(cv2.dilate(seen.evidence, square(9)))),
+    )
 
 
-def _share(found: Array) -> Array:
-    """How much of the network's estimate to take off.
+def _glare(image: Array, seen: Consensus, believed: Array, bar: float) -> tuple[Array, Array]:
+    """The h×w×3 levels to take off, and the h×w trust in the surface that is left."""
+    amount = mean_channel(seen.specular)
+    share = np.maximum(
+        cv2.dilate(believed, square(3)), find.skirt(believed, seen.log_odds) * (1 - ramp(amount, *_SKIRT))
+    )
+    # The whole of a doubtful highlight is restored, and that is applied in part.
+    inside, touched = ramp(believed, 0, 0.1), ramp(share, 0, 0.1)
+    restored = restore(image, scaled(seen.specular, touched * ramp(amount, *_FAINTEST)), inside)
+    share *= ramp(restored.trust, *_TRUSTED) * find.proof(image, seen.evidence, amount * touched, bar)
+    return scaled(image - restored.surface, share), restored.trust
 
-    It falls short on a lone, small highlight. Where gloss covers most of a surface, it would take the shading too.
-    """
-    crowding = np.minimum(3 * cv2.blur(found.astype(np.float32), (61, 61)), 1)
-    return np.asarray(_reach(found) * (1.25 - 0.45 * crowding))
 
-
-def _reach(found: Array) -> Array:
-    """1 on highlights, fading to 0 around them. A larger highlight has a wider skirt of faint glare."""
-    mask = found.astype(np.float32)
-    skirts = [cv2.blur(cv2.blur(mask, (side, side)), (side, side)) * gain - 0.1 for side, gain in ((5, 12), (21, 12))]
-    return np.asarray(np.maximum(*skirts).clip(0, 1))
+def _confidence(removed: Array, sureness: Array) -> float:
+    """It falls with how much was taken off, and with the doubt that this was glare."""
+    return _RISK / (_RISK + float((removed * (1 - sureness)).mean()))

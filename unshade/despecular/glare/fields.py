@@ -46,17 +46,18 @@ class Answer:
         return cls(shown, logits[0], image.shape[:2])
 
     def peak(self) -> float:
-        """The highest chance of glare anywhere."""
-        return float(sigmoid(self.logits[:4].max()))
+        """The highest log odds of glare anywhere."""
+        return float(self.logits[:4].max())
 
-    def chance(self) -> Array:
-        """h×w float32: the chance that a pixel is glare."""
-        return self._cropped(unshuffled(sigmoid(self.logits[:4])))
+    def log_odds(self) -> Array:
+        """h×w float32: of each pixel being glare."""
+        return self._cropped(unshuffled(self.logits[:4]))
 
     def specular(self) -> Array:
         """h×w×3 float32: the levels that glare adds to each pixel, supposing that it lies in a highlight."""
         shares = sigmoid(self.logits[4:])
-        slopes = cv2.resize(cv2.merge(list(STEEPEST_SLOPE * shares[:3])), None, fx=2, fy=2)
+        # A steeper slope is as likely to take off shading as a lamp's tint, which the surroundings correct anyway.
+        slopes = cv2.resize(cv2.merge(list(np.minimum(STEEPEST_SLOPE * shares[:3], 1))), None, fx=2, fy=2)
         floor = cv2.resize(255 * HIGHEST_FLOOR * shares[3] * baseline(self.padded), None, fx=2, fy=2)
         return self._cropped(scaled(slopes, np.maximum(weakest(self.padded) - floor, 0)))
 
@@ -73,6 +74,11 @@ def weakest(image: Array) -> Array:
     """Each pixel's smallest channel. Several times quicker than `min(axis=2)`."""
     red, green, blue = cv2.split(image)
     return np.asarray(np.minimum(np.minimum(red, green), blue))
+
+
+def strongest(image: Array) -> Array:
+    """Each pixel's largest channel."""
+    return np.asarray(np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2]))
 
 
 def baseline(image: Array) -> Array:

@@ -1,53 +1,67 @@
-"""Decides which of the network's candidates are highlights."""
+"""Turns the network's log odds into a belief in each highlight. Every step is continuous, so noise changes little."""
 
 import cv2
 import numpy as np
 
 from unshade.despecular.glare.fields import weakest
 from unshade.ops.arrays import Array
-from unshade.ops.filters import local_range
+from unshade.ops.filters import ramp, square
 
-_OUTLINE = 0.2
-"""The chance at which a highlight ends."""
-
-_GLOSSY_PIXELS = 150
-"""A photo with this many pixels of sure glare shows glossy things, so its doubtful highlights are likely real too."""
-_SURE, _LIKELY = 0.9, 0.3
-_GLITTERING = 10
-"""With this many sure highlights a photo shows something wet or beaded, and sharp glints are believed too."""
-_HARD_STEP = 65
-"""In levels across three pixels."""
-_LEAST_GROUND = 0.015
-"""The share of the photo that a colour must cover, perfectly evenly, to be a graphic's."""
-
-
-def highlights(image: Array, chance: Array, certainty: float) -> Array:
-    """h×w bool. A highlight is taken whole or not at all, by its likeliest pixel."""
-    chance = chance * ~_on_flat_colour(image)
-    patches = np.asarray(cv2.connectedComponents((chance > _OUTLINE).astype(np.uint8))[1], np.int32)
-    if len(np.unique(patches[chance > _SURE])) < _GLITTERING:
-        chance *= ~_hard_edged(image, patches)
-    if np.count_nonzero(chance > _SURE) >= _GLOSSY_PIXELS and chance.max() > certainty:
-        certainty = min(certainty, _LIKELY)
-    return np.isin(patches, np.unique(patches[chance > max(certainty, _OUTLINE)]))
+_RISE = 1.0
+"""The log odds over which belief goes from none to full."""
+_DISCOUNT = 4.0
+"""A sure highlight shows that things in the photo are glossy, so the others need this much less in log odds."""
+_OUTLINE = -2.4, -1.2
+"""The log odds between which a highlight ends."""
+_LONGEST = 16
+"""How many pixels belief spreads from a highlight's likely part."""
+_STRONG = 40, 80
+"""Levels of glare that hide what lies under them."""
+_PALE = 135, 195
+"""The weakest channel of what may be a white thing."""
+_MASSIVE = 2, 25
+"""Mean levels of such glare in a neighbourhood: of a glint, and of a broad highlight."""
+_NEEDED = -1.4, 1.0
+"""The log odds over the bar that those two need."""
+_LITTLE = 0.02
+_SUSPECTED = -4.5, -3.0
+"""In log odds."""
+_SKIRTS = 5, 31
+"""How many pixels faint glare reaches around a small highlight, and around a large one."""
 
 
-def _hard_edged(image: Array, patches: Array) -> Array:
-    """Paint, labels and markers end abruptly. Glare mostly fades out."""
-    square, inside = np.ones((3, 3), np.uint8), (patches > 0).astype(np.uint8)
-    rims = inside > cv2.erode(inside, square)
-    steps = local_range(weakest(image), 3)[rims]
-    total, length = (np.bincount(patches[rims], weights, patches.max() + 1) for weights in (steps, None))
-    return np.asarray((total > _HARD_STEP * length)[patches])
+def belief(log_odds: Array, evidence: Array, bar: float, valid: Array | None = None) -> Array:
+    """h×w float32, 0 to 1. A highlight is believed as a whole, by how far its best `evidence` is over the `bar`."""
+    if valid is not None:
+        log_odds, evidence = (np.where(valid, each, np.float32(-100)) for each in (log_odds, evidence))
+    glossy = ramp(evidence.max(), bar, bar + _RISE)
+    believed = ramp(evidence + _DISCOUNT * glossy, bar, bar + _RISE)
+    inside = ramp(log_odds, *_OUTLINE)
+    for _ in range(_LONGEST):
+        believed = cv2.min(cv2.dilate(believed, square(3)), inside)
+    return np.asarray(np.minimum(believed, glossy))
 
 
-def _on_flat_colour(image: Array) -> Array:
-    """Where a drawing's or a slide's even colour lies. With no shading there is no shape, and so no glare."""
-    red, green, blue = (plane.astype(np.int16) for plane in cv2.split(image[::2, ::2] >> 4))
-    colours = red << 8 | green << 4 | blue
-    ripple = cv2.transform(local_range(image, 3), np.ones((1, 3)))
-    # Black and white are even wherever a photo is clipped.
-    even = (ripple[::2, ::2] == 0) & (red + green + blue > 9) & (colours != 0xFFF)
-    grounds = np.bincount(colours[even], minlength=0x1000) > _LEAST_GROUND * colours.size
-    nearby = cv2.blur(grounds[colours].astype(np.float32), (11, 11))
-    return np.asarray(cv2.resize(nearby, image.shape[1::-1]) > 0.15)
+def proof(image: Array, evidence: Array, amount: Array, bar: float) -> Array:
+    """h×w float32, 0 to 1: whether the evidence is enough for taking off `amount` levels. More takes more.
+
+    Print, seeds and sunlit clouds pass for doubtful glare, and painting them out would destroy them.
+    """
+    strong = amount * ramp(amount, *_STRONG) * ramp(weakest(image), *_PALE)
+    needed = bar + _NEEDED[0] + (_NEEDED[1] - _NEEDED[0]) * ramp(cv2.blur(strong, (31, 31)), *_MASSIVE)
+    margin = patch_mean(evidence - needed, strong, side=15, otherwise=_RISE)
+    return patch_mean(ramp(margin, 0, _RISE), strong, side=15, otherwise=1)
+
+
+def patch_mean(values: Array, weight: Array, *, side: int, otherwise: float) -> Array:
+    """The weighted mean in a soft patch around each pixel. It goes over to `otherwise` where weight runs out."""
+    total, weights = (cv2.GaussianBlur(each, (0, 0), side / 4) for each in (values * weight, weight))
+    return np.asarray((total + _LITTLE * otherwise) / (weights + _LITTLE))
+
+
+def skirt(believed: Array, log_odds: Array) -> Array:
+    """0 to 1: where faint glare may lie: around highlights, and in a glossy photo wherever the network suspects it."""
+    narrow, wide = (cv2.blur(cv2.blur(believed, (side, side)), (side, side)) for side in _SKIRTS)
+    strongest_nearby = cv2.dilate(believed, square(2 * _SKIRTS[1] - 1))
+    around = np.minimum(ramp(np.maximum(narrow, 2 * wide), 0.008, 0.09), strongest_nearby)
+    return np.asarray(np.maximum(around, believed.max() * ramp(cv2.dilate(log_odds, square(5)), *_SUSPECTED)))
