@@ -1,33 +1,41 @@
 """A photo file's whole way: decode, study, apply, encode."""
 
+import io
 import os
+import shutil
 import stat
 import uuid
-from collections.abc import Callable, Collection, Mapping
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import msgspec
 import numpy as np
 
 from unshade import pipeline
 from unshade.errors import LossError, RecipeError
-from unshade.ops.arrays import Array
+from unshade.mosaic import is_mosaic
+from unshade.mosaic.source import OVERVIEWS, Source, file_opener, find_sidecars, sidecar_name
+from unshade.mosaic.workspace import Workspace
 from unshade.output import Format, OutputOptions, format_by_name, page_name
+from unshade.pages import describe, screen, study
 from unshade.photo import Photo, convert, masks, open_photo
 from unshade.photo import check_header as check_header
 from unshade.photo.base import naming
 from unshade.photo.page import Page
-from unshade.photo.screening import is_two_tone, may_be_measurements, refuse_data
+from unshade.photo.screening import refuse_data
 from unshade.pipeline import timed
 from unshade.reason import Reason
 from unshade.recipe import STAGES, Recipe
-from unshade.rendered import PageResult
 from unshade.rendered import Rendered as Rendered
 from unshade.scene import Scene
 from unshade.stages import Finding
+
+if TYPE_CHECKING:
+    from unshade.mosaic.assembly import Assembled
 
 Masks = Mapping[str, bytes]
 """The mask files of the pages after the first, by their labels."""
@@ -67,7 +75,7 @@ def advance(
     else:
         raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
     for scene in scenes:
-        _study(scene, recipe, options, stages)
+        study(scene, recipe, options, stages)
     return msgspec.msgpack.encode(_Carried([scene.to_bytes() for scene in scenes]))
 
 
@@ -83,15 +91,21 @@ def render(
     between_pages: Callable[[], object] = lambda: None,
 ) -> Rendered:
     """Run `stages`, apply what they and the `carried` ones found, and encode the result. `mask` is a file's bytes."""
+    source = Source(partial(io.BytesIO, data), mask=None if mask is None else partial(io.BytesIO, mask))
+    if carried is None and is_mosaic(source, options):
+        with _assembled(source, recipe, options) as made:
+            made.rendered.data = made.picture.read_bytes() if made.picture else None
+        return made.rendered
     photo, given, rendered = _open(data, options), _given(mask, later_masks, carried), Rendered(None)
     for index in range(photo.pages):
         page, scene = _prepare(photo, index, recipe, given)
-        _study(scene, recipe, options, STAGES if carried and not given.scenes else stages)
+        study(scene, recipe, options, STAGES if carried and not given.scenes else stages)
         page.changed = pipeline.finish(page.canvas, scene, recipe)
-        rendered.pages.append(_describe(photo.label(index), page, scene, recipe, options))
+        rendered.pages.append(describe(photo.label(index), page, scene, recipe))
+        rendered.pages[-1].layers = _layers(page, scene, options)
         with timed(scene.timings, "encode"):
             rendered.data = convert.encode(photo, index, page)
-        _add_up(rendered, scene)
+        rendered.add(scene.timings, scene.note)
         del page, scene  # One page at a time is in memory, and none beside the new file.
         if photo.pages > 1:
             between_pages()
@@ -128,16 +142,47 @@ def process_file(
     """Process one photo into the file `dest`, which appears whole or not at all.
 
     `recipe` may be a preset's name. If `dest` has another format's extension, the photo is converted to it.
+    A TIFF's sidecars go beside `dest`.
     """
     source, dest = Path(source), Path(dest)
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)
-    data, options = source.read_bytes(), with_format(options or OutputOptions(), source, dest)
-    protect_originals(dest, source, mask)
-    with naming(source):
-        first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(data, options))
-        rendered = render(data, recipe, options, mask=first, later_masks=later)
-    write_whole(dest, data if rendered.data is None else rendered.data, source)
+    options = with_format(options or OutputOptions(), source, dest)
+    sidecars = find_sidecars(str(source), lambda name: Path(name) if Path(name).is_file() else None, options)
+    beside = {ending: Path(sidecar_name(str(dest), ending)) for ending in sidecars}
+    beside = {ending: path for ending, path in beside.items() if path.resolve() != sidecars[ending].resolve()}
+    for path in (dest, *beside.values()):
+        protect_originals(path, source, mask, *sidecars.values())
+    openers = {ending: file_opener(path) for ending, path in sidecars.items()}
+    files = Source(file_opener(source), openers, None if mask is None else file_opener(Path(mask)))
+    with naming(source), ExitStack() as stack:
+        new: bytes | Path
+        if is_mosaic(files, options):
+            made = stack.enter_context(_assembled(files, recipe, options))
+            rendered, new, overviews = made.rendered, made.picture or source, made.overviews
+            rendered.data = b"" if made.picture else None
+        else:
+            data = source.read_bytes()
+            first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(data, options))
+            rendered = render(data, recipe, options, mask=first, later_masks=later)
+            new, overviews = rendered.data or data, None
+        for ending, path in beside.items():
+            stale = ending == OVERVIEWS and rendered.data is not None
+            if content := overviews if stale else sidecars[ending]:
+                write_whole(path, content, sidecars[ending])
+        write_whole(dest, new, source)
     return rendered
+
+
+@contextmanager
+def _assembled(source: Source, recipe: Recipe, options: OutputOptions) -> Iterator["Assembled"]:
+    from unshade.mosaic.assembly import assemble  # GDAL takes memory and time to load, and photos do not need it.
+    from unshade.mosaic.raster import open_mosaic
+
+    with closing(Workspace()) as workspace:
+        with open_mosaic(source, options) as mosaic:
+            made = assemble(mosaic, recipe, options, workspace.folder)
+        made.rendered.layers = {name: path.read_bytes() for name, path in made.layers.items()}
+        yield made
 
 
 def _read_masks(first: Path, labels: list[str]) -> tuple[bytes, Masks]:
@@ -145,7 +190,7 @@ def _read_masks(first: Path, labels: list[str]) -> tuple[bytes, Masks]:
     return first.read_bytes(), {label: path.read_bytes() for label, path in paths.items() if path.exists()}
 
 
-def write_whole(path: Path, data: bytes, source: Path | None = None) -> None:
+def write_whole(path: Path, data: bytes | Path, source: Path | None = None) -> None:
     """Write through a temporary file, so that an interruption leaves no part of a file under its name.
 
     The file gets the dates of the `source` that it shows, and is no more open than that, or than what it replaces.
@@ -161,7 +206,10 @@ def write_whole(path: Path, data: bytes, source: Path | None = None) -> None:
         if mode != stat.S_IMODE(made.st_mode):
             temporary.unlink()  # Whoever opened it while it was empty could read on.
             temporary.touch(mode, exist_ok=False)
-        temporary.write_bytes(data)
+        if isinstance(data, Path):
+            shutil.copyfile(data, temporary)
+        else:
+            temporary.write_bytes(data)
         if source is not None:
             with suppress(PermissionError):  # Some shares let nobody set dates.
                 os.utime(temporary, ns=(made.st_atime_ns, source.stat().st_mtime_ns))
@@ -230,32 +278,12 @@ def _prepare(photo: Photo, index: int, recipe: Recipe, given: _Carried) -> tuple
     scene.timings |= timings
     if unguided:
         scene.left_alone = Finding(note="a page without a mask of its own was left alone")
-    elif may_be_measurements(page):
-        scene.left_alone = Finding(note="left alone: looks like 16-bit elevation or temperature data")
-    elif is_two_tone(page):
-        scene.left_alone = Finding()
+    else:
+        screen(page, scene)
     return page, scene
 
 
-def _study(scene: Scene, recipe: Recipe, options: OutputOptions, stages: Collection[str]) -> None:
-    pipeline.study(scene, recipe, stages if options.layers else set(stages) & set(recipe.correcting_stages))
-
-
-def _describe(label: str, page: Page, scene: Scene, recipe: Recipe, options: OutputOptions) -> PageResult:
-    height, width = page.samples.shape[:2]
-    layers: dict[str, bytes] = {
+def _layers(page: Page, scene: Scene, options: OutputOptions) -> dict[str, bytes]:
+    return {
         name: masks.write(pipeline.layer(page.canvas, scene, name), options.style_of(name)) for name in options.layers
     }
-    shares, reason = (_share(scene.mask), _share(scene.highlights)), pipeline.reason(scene, recipe)
-    return PageResult(label, width, height, *shares, scene.ratio, scene.confidence, reason, layers)
-
-
-def _share(small: Array | None) -> float:
-    return 0.0 if small is None else int(np.count_nonzero(small)) / small.size
-
-
-def _add_up(rendered: Rendered, scene: Scene) -> None:
-    for step, seconds in scene.timings.items():
-        rendered.timings[step] = rendered.timings.get(step, 0.0) + seconds
-    if scene.note:
-        rendered.notes.append(scene.note)

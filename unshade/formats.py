@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
-from unshade.errors import DamagedError, NotAPhotoError, UnsupportedError
+from unshade.errors import DamagedError, NotAPhotoError, PhotoError, UnsupportedError
 
 SIGNATURE_LENGTH = 500
 """How much of a file `identify` needs."""
@@ -59,7 +59,7 @@ RAW = OtherKind(
 _OTHER_KINDS = (
     RAW,
     OtherKind("video", "3gp avi insv lrf lrv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv", rb"....ftyp"),
-    OtherKind("sidecar", "aae dop jgw json mrk nav obs ovr pgw pp3 prj srt tfw thm wld xml xmp"),
+    OtherKind("sidecar", "aae dop jgw json mrk msk nav obs ovr pgw pp3 prj srt tfw thm tiffw tifw wld xml xmp"),
     OtherKind(
         "unsupported picture format",
         "exr gif hdr ico j2k jp2 jxl psb psd svg tga",
@@ -93,6 +93,17 @@ def identify(start: bytes) -> PhotoFormat:
             raise NotAPhotoError(kind.name)
     *labels, last = (each.label for each in _FORMATS)
     raise UnsupportedError(f"the file is no {', '.join(labels)} or {last}")
+
+
+def name_of(file: BinaryIO) -> str:
+    """The file's photo format, or "". This rewinds it."""
+    file.seek(0)
+    start = file.read(SIGNATURE_LENGTH)
+    file.seek(0)
+    try:
+        return identify(start).name
+    except PhotoError:
+        return ""
 
 
 def refuse_by_tiff_tags(value_of: Callable[[str], Any]) -> None:

@@ -28,7 +28,10 @@ class Rendered:
     """The figures are of all pages together. The size and `layers` are the first page's."""
 
     data: bytes | None = field(repr=False)
-    """None where there was nothing to fix, so that the source's own bytes are the result."""
+    """None where there was nothing to fix, so that the source's own bytes are the result.
+
+    Empty for a mosaic that `process_file` wrote, which may be larger than memory.
+    """
     layers: dict[str, bytes] = field(default_factory=dict, repr=False)
     width: int = 0
     height: int = 0
@@ -43,6 +46,12 @@ class Rendered:
     notes: list[str] = field(default_factory=list)
     """What was dropped or stored differently, and what the stages had to say."""
     pages: list[PageResult] = field(default_factory=list, repr=False)
+
+    def add(self, timings: dict[str, float], note: str | None) -> None:
+        for step, seconds in timings.items():
+            self.timings[step] = self.timings.get(step, 0.0) + seconds
+        if note:
+            self.notes.append(note)
 
     def sum_up(self) -> None:
         """Fill in the figures from `pages`, of which there must be one."""

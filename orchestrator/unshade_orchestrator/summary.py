@@ -85,6 +85,7 @@ def tally(now: Progress) -> str:
 def one_line(now: Progress) -> str:
     parts = [f"job {now.job}: {now.total - now.pending:,} of {now.total:,}{'' if now.listed else ' so far'}"]
     parts += [f"{now.counts[State.FAILED]:,} failed"] if now.counts[State.FAILED] else []
+    parts += [f"mosaic windows {_windows(now)}"] if now.windows else []
     parts += _speed(now) + ([] if now.state == JobState.RUNNING else [now.state])
     return printable(", ".join(parts) + (f" ({now.reason})" if now.reason else ""))
 
@@ -96,6 +97,7 @@ def status(now: Progress) -> str:
         "source": now.source,
         "dest": now.dest,
         "files": f"{now.total:,}: {tally(now)}{'' if now.counts[State.FAILED] else ', 0 failed'}",
+        "windows": _windows(now) if now.windows else None,
         "time": ", ".join([duration(now.elapsed), *_speed(now)]),
         "workers": f"{now.workers}, with {now.slots} slots" if now.state in OPEN else None,
         "queues": ", ".join(f"{q} {n:,}" for q, n in now.queues.items())
@@ -120,6 +122,11 @@ def as_json(now: Progress, details: Details | None = None) -> dict[str, Any]:
         facts["notes"] = {note: asdict(group) for note, group in details.notes.items()}
         facts |= {"reasons": details.reasons, "replaced": details.replaced}
     return facts
+
+
+def _windows(now: Progress) -> str:
+    writing = now.windows_done == now.windows and now.state == JobState.RUNNING
+    return f"{now.windows_done:,} of {now.windows:,}{', writing' if writing else ''}"
 
 
 def _speed(now: Progress) -> list[str]:

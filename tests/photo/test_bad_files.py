@@ -67,7 +67,7 @@ def test_a_corrupt_file_gives_a_readable_photo_or_a_photo_error(kind, faults):
 
 @pytest.mark.parametrize("kind", FILES)
 def test_the_pixel_limit_says_how_to_raise_it_or_to_tile(kind):
-    with pytest.raises(PhotoError, match=r"128×96 is over the limit of 0.01 megapixels.*--max-megapixels.*gdal_retile"):
+    with pytest.raises(PhotoError, match=r"128×96 is over the limit of 0.01 megapixels.*--max-megapixels"):
         run(FILES[kind], max_megapixels=0.01)
 
 

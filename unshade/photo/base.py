@@ -132,10 +132,8 @@ def check_size(size: tuple[int, int], options: OutputOptions) -> None:
     """Refuse a page by its width and height, before any memory is spent on it."""
     width, height = size
     if width * height > options.max_megapixels * 1e6:
-        raise TooLargeError(
-            f"{width}×{height} is over the limit of {options.max_megapixels:g} megapixels: raise --max-megapixels, "
-            "or cut an orthomosaic into tiles with `gdal_retile -ps 8192 8192 -targetDir DIR FILE`"
-        )
+        limit = f"the limit of {options.max_megapixels:g} megapixels"
+        raise TooLargeError(f"{width}×{height} is over {limit}: raise --max-megapixels")
     if width < 1 or height < 1:
         raise DamagedError("the photo has no pixels")
 

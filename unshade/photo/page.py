@@ -157,11 +157,11 @@ class Page:
         elif self.top != self._full:
             values = self._rounded(values * np.float32(self.top / self._full))
         if self.nodata is not None:
-            values = _avoiding(np.array(self.nodata), values, stored[:, : self._channels])
+            values = avoiding(np.array(self.nodata), values, stored[:, : self._channels])
         return values
 
 
-def _avoiding(nodata: Array, values: Array, stored: Array) -> Array:
+def avoiding(nodata: Array, values: Array, stored: Array) -> Array:
     """GDAL takes a single band's sample for a hole, so none may come to equal `nodata`, or cease to."""
     beside = np.where(nodata > 0, nodata - 1, 1)
     return np.where(stored == nodata, stored, np.where(values == nodata, beside, values))

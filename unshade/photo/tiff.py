@@ -17,9 +17,10 @@ from unshade.photo import c2pa, previews, tiff_directory, tiff_old_jpeg, tiff_pa
 from unshade.photo.base import Photo, check_size
 from unshade.photo.change import Change
 from unshade.photo.page import Page
+from unshade.photo.tiff_tags import XMP
 from unshade.photo.tiff_tags import write_new as write_new
 
-_XMP, _PHOTOSHOP, _PHOTOSHOP_LAYERS = 700, 34377, 37724
+_PHOTOSHOP, _PHOTOSHOP_LAYERS = 34377, 37724
 _CHECKED = (COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 # GDAL's own mark on a cloud-optimised file that was edited in place.
 _COG_MARKS = b"KNOWN_INCOMPATIBLE_EDITION=NO\n ", b"KNOWN_INCOMPATIBLE_EDITION=YES\n"
@@ -134,9 +135,9 @@ class Tiff(Photo):
 
     def _renew_previews(self, picture: TiffPage, change: Change) -> None:
         for tag in picture.tags.values():
-            if tag.code in (_XMP, _PHOTOSHOP):
+            if tag.code in (XMP, _PHOTOSHOP):
                 block = self.data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
-                renewed = xmp.renewed(block, change) if tag.code == _XMP else previews.renew_jpegs(block, change.after)
+                renewed = xmp.renewed(block, change) if tag.code == XMP else previews.renew_jpegs(block, change.after)
                 self._overwrite(tag.valueoffset, renewed)
 
     def _overwrite(self, offset: int, content: bytes) -> None:

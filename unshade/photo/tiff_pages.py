@@ -34,6 +34,7 @@ _JPEG_SPACES: dict[int, dict[str, str]] = {
 _SPACE_NAMES = {6: "uncompressed YCbCr", 8: "Lab", 9: "Lab", 10: "Lab"}
 _EDITORS = re.compile("Photoshop|GIMP|Affinity|Krita|Pixelmator", re.IGNORECASE)
 _PHOTOSHOP_RESOURCES = 34377
+_LERC_PARAMETERS, _AROUND_LERC = 50674, {1: "deflate", 2: "zstd"}
 _STRIP_PIXELS = 1 << 17
 _GEO_TAGS = (33550, 33922, 34264, 34735)
 _DEFLATES = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
@@ -49,6 +50,14 @@ def why_not_a_photo(page: TiffPage) -> str | None:
     if (several and (georeferenced or not _is_from_an_editor(page))) or (has_spare_channel(page) and georeferenced):
         return "multispectral image"
     return "single-band map, such as elevation" if georeferenced and channels == 1 else None
+
+
+def is_plain_colour(page: TiffPage) -> bool:
+    """Whether it is a photo in red, green and blue, with at most an alpha channel besides."""
+    if page.photometric not in _MODELS or why_not_a_photo(page) or has_spare_channel(page):
+        return False
+    decodable = page.photometric != PHOTOMETRIC.YCBCR or _is_jpeg(page)
+    return decodable and _model(page)[0] in ("rgb", "bgr") and page.samplesperpixel in (3, 4)
 
 
 def is_georeferenced(page: TiffPage) -> bool:
@@ -71,7 +80,11 @@ def read(page: TiffPage, data: bytes) -> Page:
         planes = tiff_old_jpeg.decode(page, data)[None]
     else:
         planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-    samples = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2)
+    return page_of(page, planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, 2))
+
+
+def page_of(page: TiffPage, samples: Array) -> Page:
+    """What the H×W×C `samples` of all or part of the page mean."""
     model, channels = _model(page)
     after_colours = page.extrasamples[channels - page.samplesperpixel :][:1] if page.samplesperpixel > channels else ()
     return Page(
@@ -100,7 +113,7 @@ def write_like(writer: TiffWriter, like: TiffPage, samples: Array, quality: int 
         "colormap": like.colormap if like.photometric == PHOTOMETRIC.PALETTE else None,
         "bitspersample": like.bitspersample,
         "tile": (like.tilelength, like.tilewidth) if like.is_tiled else None,
-        "rowsperstrip": None if like.is_tiled else _rows_per_strip(like),
+        "rowsperstrip": None if like.is_tiled else rows_per_strip(like),
     }
     samples = samples.view(bool) if like.bitspersample == 1 else samples
     writer.write(samples, **layout, **_compression(like, quality), **tags, metadata=None, software=False, maxworkers=1)
@@ -130,7 +143,7 @@ def replace_segments(file: io.BytesIO, page: TiffPage, samples: Array, quality: 
             page.tags[name].overwrite(int(value))
 
 
-def _rows_per_strip(like: TiffPage) -> int:
+def rows_per_strip(like: TiffPage) -> int:
     """A huge strip is cut up: grown a little, it would fit nowhere in its old place, and double the file."""
     rows = 16 * max(1, _STRIP_PIXELS // (16 * like.imagewidth))
     return int(min(like.rowsperstrip, rows) if "RowsPerStrip" in like.tags else like.rowsperstrip)
@@ -158,9 +171,12 @@ def _compression(like: TiffPage, quality: int | None) -> dict[str, Any]:
         spaces = _JPEG_SPACES.get(like.photometric, {})
         return {
             "compression": COMPRESSION.JPEG,
-            "compressionargs": {"level": quality or _jpeg_quality(like), **spaces},
+            "compressionargs": {"level": quality or jpeg_quality(like), **spaces},
             "subsampling": (like.subsampling or (2, 2)) if like.photometric == PHOTOMETRIC.YCBCR else None,
         }
+    if like.compression == COMPRESSION.LERC:
+        outer = _AROUND_LERC.get(like.tags.valueof(_LERC_PARAMETERS, (0, 0))[1])
+        return {"compression": COMPRESSION.LERC, "compressionargs": {"compression": outer}}
     compression = like.compression if like.compression in TIFF.COMPRESSORS else COMPRESSION.ADOBE_DEFLATE
     return {
         "compression": compression,
@@ -169,7 +185,7 @@ def _compression(like: TiffPage, quality: int | None) -> dict[str, Any]:
     }
 
 
-def _jpeg_quality(page: TiffPage) -> int:
+def jpeg_quality(page: TiffPage) -> int:
     page.parent.filehandle.seek(page.dataoffsets[0])
     first = page.parent.filehandle.read(page.databytecounts[0])
     with suppress(SyntaxError, KeyError):

@@ -20,7 +20,7 @@ DESCRIPTIVE = {
     *(_Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.XPSubject, _Tag.DocumentName),
     *(_Tag.ExifOffset, _Tag.GPSInfo),
 }
-_XMP, _IPTC, _ICC, _GDAL_METADATA, _GDAL_NODATA = 700, 33723, 34675, 42112, 42113
+XMP, _IPTC, _ICC, _GDAL_METADATA, _GDAL_NODATA = 700, 33723, 34675, 42112, 42113
 _DOTS_PER_INCH = {2: 1.0, 3: 2.54}
 _STRIP_BYTES = 1 << 18
 
@@ -32,7 +32,7 @@ def read_metadata(page: TiffPage, data: bytes) -> Metadata:
 
     per_inch, (across, down) = _DOTS_PER_INCH.get(page.resolutionunit), page.resolution
     dpi = (across * per_inch, down * per_inch) if per_inch and "XResolution" in page.tags else None
-    return Metadata(_exif_block(page, data), block(_XMP).rstrip(b"\0"), block(_IPTC), dpi)
+    return Metadata(_exif_block(page, data), block(XMP).rstrip(b"\0"), block(_IPTC), dpi)
 
 
 def for_display(page: TiffPage) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _described(page: Page, metadata: Metadata) -> dict[int, Any]:
         tags = {_Tag.XResolution: metadata.dpi[0], _Tag.YResolution: metadata.dpi[1], _Tag.ResolutionUnit: 2}
     with reading_exif(metadata.exif) as exif:
         tags |= {code: exif[code] for code in DESCRIPTIVE.intersection(exif)}
-    blocks = {_XMP: metadata.xmp, _IPTC: metadata.iptc, _ICC: page.profile}
+    blocks = {XMP: metadata.xmp, _IPTC: metadata.iptc, _ICC: page.profile}
     return tags | {code: block for code, block in blocks.items() if block}
 
 

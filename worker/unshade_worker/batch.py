@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from unshade.errors import RecipeError
-from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableError, batches, jobs, outputs
+from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableError, batches, jobs, outputs, windows
 from unshade_storage.ledger.batches import Batch, Claim, PhotoRow
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, StoreError
@@ -27,6 +27,8 @@ from unshade_worker.outcome import Outcome, stalled
 from unshade_worker.photo_task import PhotoTask
 from unshade_worker.reruns import Reruns
 from unshade_worker.stores import Stores
+from unshade_worker.targets import patch_folder
+from unshade_worker.window_task import work_on_window
 
 LONGEST_BATCH = 10.0
 """Seconds after which the rest of a batch goes back, so that no misjudged batch holds up other jobs."""
@@ -89,6 +91,7 @@ class _Run:
 
     _task: PhotoTask
     _stores: Stores
+    _split: set[int]
 
     def __init__(self, processor: Processor, claim: Claim, batch: Batch) -> None:
         self._processor, self._claim, self._batch = processor, claim, batch
@@ -98,6 +101,7 @@ class _Run:
         self._trouble: Exception | None = None
         self._unrecorded: set[str] = set()
         """Intermediates that the ledger does not know of. Their job may have been cleaned up already."""
+        self._put_together: list[PhotoRow] = []
         self._depth = 1
         self.recorded = 0
 
@@ -106,6 +110,9 @@ class _Run:
         if job.state != JobState.RUNNING:
             return
         self._stores = open_for_work(job)
+        if window := self._processor.transact(lambda db: windows.in_batch(db, self._batch.id)):
+            work_on_window(self._processor.transact, self._stores, self._claim, window)
+            return
         photos = self._processor.transact(self._load)
         try:
             self._compute(photos)
@@ -117,6 +124,8 @@ class _Run:
             self._threads.shutdown()
             for carried in self._unrecorded:
                 self._discard(carried)
+        for photo in self._put_together:
+            self._discard_windows(photo)
         if self._trouble:
             raise self._trouble
 
@@ -125,7 +134,8 @@ class _Run:
         reruns = Reruns(
             db, self._processor.transact, self._stores, self._batch.job_id, [photo.path for photo in photos]
         )
-        self._task = PhotoTask(self._stores, reruns, self._claim.token)
+        self._split = windows.split_among(db, self._batch.id)
+        self._task = PhotoTask(self._stores, reruns, self._claim.token, self._split)
         largest = max((photo.size for photo in photos), default=0)
         self._depth = max(1, min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT // (largest + 1)))
         return photos
@@ -168,8 +178,8 @@ class _Run:
         try:
             try:
                 result = future.result()
-                restart_clock = partial(self._exempt, photo, False)
-                return [self._task.compute(photo, result, restart_clock) if isinstance(result, Inputs) else result]
+                exempt = partial(self._exempt, photo)
+                return [self._task.compute(photo, result, exempt) if isinstance(result, Inputs) else result]
             except Exception as error:
                 # Finding out who is to blame may wait on a store, which must not count against the photo.
                 self._exempt(photo, True)
@@ -200,6 +210,8 @@ class _Run:
         for outcome in stored:
             outputs.confirm(db, outcome.written)
             batches.record(db, outcome.photo.id, outcome.columns)
+            if outcome.windows:
+                windows.split(db, outcome.photo, outcome.windows)
         return state, [self._announce(db, outcome) for outcome in due]
 
     def _announce(self, db: Connection, outcome: Outcome) -> Outcome:
@@ -213,8 +225,16 @@ class _Run:
         self._unrecorded.discard(columns.get("carried", ""))
         if photo.carried and "carried" in columns:
             self._threads.submit(self._discard, photo.carried)
+        if photo.id in self._split and "state" in columns:
+            self._put_together.append(photo)
         told = {name: columns[name] for name in ("state", "error") if columns.get(name)}
         event("photo", job=photo.job_id, batch=self._batch.id, stage=photo.stage, path=photo.path, **told)
+
+    def _discard_windows(self, photo: PhotoRow) -> None:
+        spec = self._stores.spec
+        with suppress(StoreError):  # the job's end tries again, as long as the ledger has the windows
+            self._stores.places[spec.dest.url].clear(patch_folder(spec.source, photo.path))
+            self._processor.transact(lambda db: windows.forget(db, photo.id))
 
     def _discard(self, carried: str) -> None:
         with suppress(StoreError):  # the job's end clears whatever is left

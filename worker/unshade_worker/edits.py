@@ -6,6 +6,7 @@ from unshade.errors import PhotoError
 from unshade.output import OutputOptions, why_not_a_photo
 from unshade_storage.objects import Store
 from unshade_storage.objects.store import CHUNK
+from unshade_worker.contents import Content, comparable, opener_of, stored
 
 _SAMPLES, _SAMPLE_BYTES = 16, 48
 _NO_PICTURE = 128
@@ -13,16 +14,16 @@ _NO_PICTURE = 128
 
 
 def is_edit(
-    source: Store, path: str, dest: Store, name: str, options: OutputOptions, result: bytes | None = None
+    source: Store, path: str, dest: Store, name: str, options: OutputOptions, result: Content | None = None
 ) -> bool:
     """Compare `path` in `source`, and its `result` if it has one, with the earlier output `name` in `dest`."""
     if why_not_a_photo(path, options) is None:
         from unshade_worker import likeness
 
-        earlier, data = dest.read(name)[0], source.read(path)[0]
         with suppress(PhotoError):
-            return likeness.is_edit(earlier, data, result or data, options)
-        if len(earlier) < _NO_PICTURE:
+            earlier, data = (comparable(stored(*each), options) for each in ((dest, name), (source, path)))
+            return likeness.is_edit(earlier, data, comparable(opener_of(result), options) if result else data, options)
+        if (entry := dest.stat(name)) and entry.size < _NO_PICTURE:
             return True
     return _holds_most_of(source, path, _samples(dest, name))
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from unshade.errors import PhotoError
 from unshade.output import OutputOptions, mask_names, page_name
 from unshade_storage.ledger.batches import PhotoRow
-from unshade_storage.objects import ChangedError, MissingError, Store
+from unshade_storage.objects import ChangedError, Entry, MissingError, Store
+from unshade_worker.mosaics import StoredMosaic, find_mosaic, sidecars_of
 from unshade_worker.originals import Original
 from unshade_worker.outcome import Write
 from unshade_worker.reruns import Found
@@ -27,6 +28,10 @@ class Inputs:
     later_masks: dict[str, bytes] = field(default_factory=dict)
     mask_version: str | None = None
     carried: bytes | None = None
+    sidecars: dict[str, Entry] = field(default_factory=dict)
+    """A TIFF's, by their endings."""
+    mosaic: StoredMosaic | None = None
+    """In place of `data` and `mask`."""
     due: list[Found] = field(default_factory=list)
     kept: list[Write] = field(default_factory=list)
     seconds: float = 0
@@ -35,10 +40,12 @@ class Inputs:
 def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
     """The first stage reads the source, the others what is carried, and the last the same source again."""
     if photo.carried is None:
-        return read_source(stores, photo.path, photo.size)
+        known = Original(photo.path, photo.source_version, photo.source_sha256)
+        return read_source(stores, photo.path, photo.size, known)
     inputs = Inputs(Original(photo.path, photo.source_version, photo.source_sha256), mask_version=photo.mask_version)
     if photo.stage == stores.spec.stages[-1]:
         inputs.data, _ = stores.source.read(photo.path, version=photo.source_version)
+        inputs.sidecars = sidecars_of(stores, photo.path)
     try:
         inputs.carried, _ = stores.scratch.read(photo.carried)
     except MissingError as error:
@@ -51,14 +58,23 @@ def missing_mask(masks: Store, path: str) -> PhotoError:
     return PhotoError(f"its mask is missing: there is neither {masks.locate(first)} nor {masks.locate(second)}")
 
 
-def read_source(stores: Stores, path: str, size: int) -> Inputs:
+def read_source(stores: Stores, path: str, size: int, known: Original | None = None) -> Inputs:
+    """A mosaic is only hashed, and not even that where it is still the `known` one."""
+    sidecars = sidecars_of(stores, path)
+    if mosaic := find_mosaic(stores, path, sidecars):
+        if known is None or known.version != mosaic.picture.version:
+            sha256, version = stores.source.digest(path)
+            known = Original(path, version, sha256)
+        return Inputs(
+            known, mask_version=mosaic.mask.version if mosaic.mask else None, sidecars=sidecars, mosaic=mosaic
+        )
     if size > READ_UNSEEN:
         from unshade.files import check_header
 
         with stores.source.seekable(path) as file:
             check_header(file, stores.spec.options)
     data, version = stores.source.read(path)
-    inputs = Inputs(Original(path, version, hashlib.sha256(data).hexdigest()), data)
+    inputs = Inputs(Original(path, version, hashlib.sha256(data).hexdigest()), data, sidecars=sidecars)
     if stores.masks:
         _read_masks(stores.masks, inputs, stores.spec.options)
     return inputs

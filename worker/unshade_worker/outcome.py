@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from unshade.mosaic.workspace import Workspace
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.ledger.schema import State
@@ -33,6 +34,10 @@ class Outcome:
     writes: list[Write] = field(default_factory=list)
     hand_on: Callable[[], object] | None = None
     """Stores what the next stage needs."""
+    windows: int = 0
+    """The number of tasks into which a mosaic is to be split."""
+    workspace: Workspace | None = None
+    """Holds the files that are too large for memory until they are written."""
     written: list[Record] = field(default_factory=list)
 
     def deliver(self) -> "Outcome":
@@ -42,6 +47,8 @@ class Outcome:
             self.hand_on()
         self.written = [write.record._replace(version=write.perform()) for write in self.writes]
         self.writes, self.hand_on = [], None
+        if self.workspace:
+            self.workspace.close()
         if self.written and "output" in self.columns and "output_version" not in self.columns:
             self.columns |= {"output_version": self.written[-1].version, "output_sha256": self.written[-1].sha256}
         if "timings" in self.columns:

@@ -2,13 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
-from unshade.output import mask_names, why_not_a_photo
+from unshade.mosaic.source import AUXILIARY, OVERVIEWS
+from unshade.mosaic.workspace import Workspace
+from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade.recipe import STAGES
 from unshade_storage.ledger import LedgerError
 from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
@@ -22,22 +24,38 @@ from unshade_storage.objects import (
     RefusedError,
     UnreachableError,
 )
+from unshade_worker.contents import Content
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
+from unshade_worker.mosaics import StoredMosaic, is_redrawn
 from unshade_worker.originals import Original
 from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, stalled
 from unshade_worker.reruns import Conflict, Found, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
-from unshade_worker.targets import COPY, copy_target, name_for, page_target, targets_of
+from unshade_worker.targets import COPY, copy_target, name_for, page_target, sidecar_target, targets_of
 
 if TYPE_CHECKING:
     from unshade.files import Rendered
+
+MOST_WINDOWS_IN_ONE_TASK = 4
+
+
+class _Files(NamedTuple):
+    """What was made of one source file."""
+
+    picture: Content | None
+    layers: dict[Layer, dict[str, Content]]
+    """Each by its page's label. The first page has none."""
+    overviews: Content | None = None
+    georeferencing: Mapping[Layer, Content] = {}
 
 
 class PhotoTask:
     """`fetch` may run in any thread. Nothing here writes: the outcomes say what to write."""
 
-    def __init__(self, stores: Stores, reruns: Reruns, token: str) -> None:
+    def __init__(self, stores: Stores, reruns: Reruns, token: str, split: Collection[int]) -> None:
+        """`split` holds the ids of the mosaics whose windows have been through the ledger."""
+        self._split = split
         self._stores, self._spec, self._reruns, self._token = stores, stores.spec, reruns, token
 
     def fetch(self, photo: PhotoRow) -> Inputs | Outcome:
@@ -45,6 +63,8 @@ class PhotoTask:
         if photo.attempts >= MOST_ATTEMPTS:
             return self._with_copy(ended(photo, State.FAILED, f"{photo.error}, {MOST_ATTEMPTS} times", tried=False))
         if kind := why_not_a_photo(photo.path, self._spec.options):
+            if is_redrawn(self._stores, photo.path):
+                return ended(photo, State.SKIPPED, "overviews, which would show the shadows", tried=False)
             return self._copy(ended(photo, State.COPIED, kind))
         start = time.perf_counter()
         inputs = read_inputs(self._stores, photo)
@@ -57,7 +77,10 @@ class PhotoTask:
         inputs.seconds = time.perf_counter() - start
         return inputs
 
-    def compute(self, photo: PhotoRow, inputs: Inputs, restart_clock: Callable[[], object]) -> Outcome:
+    def compute(self, photo: PhotoRow, inputs: Inputs, exempt: Callable[[bool], object]) -> Outcome:
+        """`exempt` stops the photo's clock, or starts it afresh."""
+        if inputs.mosaic:
+            return self._compute_mosaic(photo, inputs, inputs.mosaic, exempt)
         from unshade import files  # only a process that works on photos loads the image libraries
 
         spec, stages = self._spec, STAGES if photo.stage == FUSED else (photo.stage,)
@@ -65,8 +88,9 @@ class PhotoTask:
         if photo.stage != spec.stages[-1]:
             return self._hand_on(photo, inputs, files.advance(inputs.data, spec.recipe, spec.options, stages, **given))
         assert inputs.data is not None
+        restart_clock = partial(exempt, False)
         rendered = files.render(inputs.data, spec.recipe, spec.options, stages, between_pages=restart_clock, **given)
-        return self._finish(photo, inputs, rendered)
+        return self._finish(photo, inputs, rendered, _files_of(rendered))
 
     def after(self, photo: PhotoRow, error: Exception, *, may_copy: bool = True) -> Outcome:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
@@ -86,6 +110,22 @@ class PhotoTask:
             return self._with_copy(outcome) if may_copy else outcome
         except Exception as second:
             return self.after(photo, second, may_copy=False)
+
+    def _compute_mosaic(
+        self, photo: PhotoRow, inputs: Inputs, mosaic: StoredMosaic, exempt: Callable[[bool], object]
+    ) -> Outcome:
+        """A mosaic comes round twice: to be split, and to be put together. A window passes all stages at once."""
+        if photo.stage != self._spec.stages[-1]:
+            return Outcome(photo, {"stage": self._spec.stages[-1]} | _identity(inputs.original))
+        if photo.id not in self._split and (count := mosaic.count_windows()) > MOST_WINDOWS_IN_ONE_TASK:
+            return Outcome(photo, _identity(inputs.original), windows=count)
+        workspace = Workspace()
+        made = mosaic.assemble(inputs.original.version, workspace.folder, photo.id in self._split, exempt)
+        layers: dict[Layer, dict[str, Content]] = {layer: {"": path} for layer, path in made.layers.items()}
+        beside = {layer: path for layer in layers if (path := made.georeferencing(layer))}
+        outcome = self._finish(photo, inputs, made.rendered, _Files(made.picture, layers, made.overviews, beside))
+        outcome.workspace = workspace
+        return outcome
 
     def _inspect_targets(self, inputs: Inputs) -> None:
         for target in targets_of(self._spec, inputs.original.path, inputs.mask_version):
@@ -110,12 +150,12 @@ class PhotoTask:
         )
         return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
 
-    def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered") -> Outcome:
-        outcome = ended(photo, State.UNCHANGED if rendered.data is None else State.DONE)
+    def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered", files: _Files) -> Outcome:
+        outcome = ended(photo, State.UNCHANGED if files.picture is None else State.DONE)
         outcome.columns |= _identity(inputs.original) | _measures(rendered, inputs.seconds)
         outcome.columns["output"] = name = name_for(self._spec, photo.path, None)
         outcome.writes = list(inputs.kept)
-        for found, data in self._due_files(inputs, rendered):
+        for found, data in self._due_files(inputs, files):
             layer = found.target.layer
             write = self._reruns.put(found, inputs.original, data)
             if not isinstance(write, Conflict):
@@ -127,6 +167,8 @@ class PhotoTask:
                 outcome.columns |= {"output_version": found.version, "output_sha256": found.sha256}
             if write.other_photo:  # whose masks stay with it
                 outcome.writes = []
+        if outcome.columns["state"] != State.CONFLICT and not all(found.target.layer for found in inputs.due):
+            self._add_sidecars(outcome, inputs, files)
         outcome.writes.sort(key=lambda write: write.record.path == self._spec.dest.key(name))
         if outcome.columns["state"] != State.CONFLICT and all(found.target.layer for found in inputs.due):
             kept = outcome.writes[-1].record
@@ -134,16 +176,35 @@ class PhotoTask:
             outcome.columns |= {"state": state, "reason": OUTPUT_KEPT}
         return outcome
 
-    def _due_files(self, inputs: Inputs, rendered: "Rendered") -> Iterator[tuple[Found, bytes | None]]:
+    def _due_files(self, inputs: Inputs, files: _Files) -> Iterator[tuple[Found, Content | None]]:
         """Only now is it known which pages there are. Their layers are due whenever the first page's is."""
         for found in inputs.due:
             if (layer := found.target.layer) is None:
-                yield found, rendered.data
+                yield found, files.picture
                 continue
-            later = {page_target(found.target, page.label): page.layers[layer] for page in rendered.pages[1:]}
-            self._reruns.read_records(list(later))
-            yield from ((self._reruns.inspect(target, inputs.original), data) for target, data in later.items())
-            yield found, rendered.layers[layer]
+            further = {page_target(found.target, label): data for label, data in files.layers[layer].items() if label}
+            if layer in files.georeferencing:
+                further[found.target._replace(name=found.target.name + AUXILIARY)] = files.georeferencing[layer]
+            self._reruns.read_records(list(further))
+            yield from ((self._reruns.inspect(target, inputs.original), data) for target, data in further.items())
+            yield found, files.layers[layer][""]
+
+    def _add_sidecars(self, outcome: Outcome, inputs: Inputs, files: _Files) -> None:
+        for ending, entry in inputs.sidecars.items():
+            stale = ending == OVERVIEWS and files.picture is not None
+            if stale and files.overviews is None:
+                continue
+            sha256, version = self._stores.source.digest(entry.key)
+            original = Original(entry.key, version, sha256)
+            target = sidecar_target(self._spec, outcome.photo.path, ending, entry.key)
+            self._reruns.read_records([target])
+            write = self._reruns.put(
+                self._reruns.inspect(target, original), original, files.overviews if stale else None
+            )
+            if isinstance(write, Conflict):
+                outcome.columns |= {"state": State.CONFLICT, "error": write.cause, "reason": None}
+            else:
+                outcome.writes.append(write)
 
     def _replacement(self, write: Write) -> dict[str, Any]:
         restored = write.replaces and self._spec.restores
@@ -160,6 +221,8 @@ class PhotoTask:
         path, failed = outcome.photo.path, outcome.columns["state"] == State.FAILED
         sha256, version = self._stores.source.digest(path)
         original = Original(path, version, sha256)
+        if not self._spec.copy_others:
+            self._reruns.read_records([copy_target(self._spec, path)])
         found = self._reruns.inspect(copy_target(self._spec, path), original)
         if failed and found.version != MISSING and found.record and found.record.options not in (COPY, None):
             return outcome  # an earlier result is worth more than the original
@@ -190,6 +253,12 @@ class PhotoTask:
                 for name in filter(masks.stat, mask_names(photo.path)):
                     return f"{error} ({masks.locate(name)})"
         return str(error)
+
+
+def _files_of(rendered: "Rendered") -> _Files:
+    pages = {page.label: page.layers for page in rendered.pages[1:]} | {"": rendered.layers}
+    asked = [layer for layer in get_args(Layer) if layer in rendered.layers]
+    return _Files(rendered.data, {layer: {label: page[layer] for label, page in pages.items()} for layer in asked})
 
 
 def _identity(original: Original) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What to do about the file that is already in a target's place: keep, replace or adopt it, or report a conflict."""
 
-import hashlib
 import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +13,8 @@ from unshade.output import content_type, why_not_a_photo
 from unshade_storage.ledger import outputs
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.objects import MISSING, MissingError, Origin, open_store
-from unshade_worker import edits, originals
+from unshade_worker import contents, edits, originals
+from unshade_worker.contents import Content, comparable, opener_of, stored
 from unshade_worker.freshness import is_same_choice, is_up_to_date
 from unshade_worker.originals import Original
 from unshade_worker.outcome import Write
@@ -112,12 +112,12 @@ class Reruns:
         follow = record.owned and record.source_version != original.version
         return Write(renewed, record, self._aligner(found, original) if follow else lambda: found.version)
 
-    def put(self, found: Found, original: Original, data: bytes | None) -> Write | Conflict:
+    def put(self, found: Found, original: Original, data: Content | None) -> Write | Conflict:
         """The write that puts `data`, or else the original, in the target's place.
 
         Raises `PhotoError` where that place holds an original.
         """
-        sha256 = original.sha256 if data is None else hashlib.sha256(data).hexdigest()
+        sha256 = original.sha256 if data is None else contents.sha256_of(data)
         record = self._new_record(found, original, sha256)
         if found.version == MISSING:
             return Write(record, found.record, self._writer(found, original, data))
@@ -145,12 +145,12 @@ class Reruns:
         store = self._stores.store_for(found.target)
         return partial(store.align, found.target.name, self._origin(found, original), found.version)
 
-    def _writer(self, found: Found, original: Original, data: bytes | None) -> Callable[[], str]:
+    def _writer(self, found: Found, original: Original, data: Content | None) -> Callable[[], str]:
         store, name = self._stores.store_for(found.target), found.target.name
         if data is None:
             write = partial(store.copy, self._stores.source, original.path, name, version=original.version)
         else:
-            write = partial(store.write, name, data, origin=self._origin(found, original))
+            write = partial(contents.write, store, name, data, origin=self._origin(found, original))
         return partial(write, content_type=content_type(name), expect=found.version)
 
     def _new_record(self, found: Found, original: Original, sha256: str) -> Record:
@@ -185,7 +185,7 @@ class Reruns:
         source_holds_outputs = self._transact(lambda db: outputs.destination(db, self._spec.source)) is not None
         return found.sha256 != original.sha256 or source_holds_outputs
 
-    def _is_same_source(self, found: Found, original: Original, data: bytes | None) -> bool:
+    def _is_same_source(self, found: Found, original: Original, data: Content | None) -> bool:
         """Whether unshade's file was made from this source file, or from it before an edit. Layers follow the photo."""
         if found.target.layer or (found.record and found.record.source_sha256 == original.sha256):
             return True
@@ -209,16 +209,17 @@ class Reruns:
             and why_not_a_photo(record.source_path) != "sidecar"
         ]
 
-    def _is_same_result(self, found: Found, original: Original, data: bytes | None) -> bool:
+    def _is_same_result(self, found: Found, original: Original, data: Content | None) -> bool:
         """Whether an unknown file is what another machine, whose processor rounds differently, makes of the source."""
         if not found.is_unknown or found.target.options == COPY:
             return False
         from unshade_worker import likeness
 
-        there = self._stores.store_for(found.target).read(found.target.name, version=found.version)[0]
-        source = None if found.target.layer else self._stores.source.read(original.path, version=original.version)[0]
+        options, there = self._spec.options, stored(self._stores.store_for(found.target), found.target.name)
         with suppress(PhotoError):
-            return likeness.is_same_result(there, data or source or b"", source, self._spec.options)
+            source = None if found.target.layer else comparable(stored(self._stores.source, original.path), options)
+            result = comparable(opener_of(data), options) if data else source or b""
+            return likeness.is_same_result(comparable(there, options), result, source, options)
         return False
 
     def _check_owner(self, target: Target, record: Record, original: Original) -> None:

@@ -1,7 +1,9 @@
 """The files that a source file gives."""
 
+import hashlib
 from typing import NamedTuple
 
+from unshade.mosaic.source import OVERVIEWS, sidecar_name
 from unshade.output import Layer, layer_name, output_name, page_name
 from unshade_worker.spec import Place, Spec
 
@@ -52,6 +54,18 @@ def page_target(first: Target, label: str) -> Target:
 
 def copy_target(spec: Spec, path: str) -> Target:
     return Target(spec.dest, path, COPY)
+
+
+def sidecar_target(spec: Spec, path: str, ending: str, sidecar: str) -> Target:
+    """Where the `sidecar` of the TIFF at `path` goes. Its ending keeps its case."""
+    name = sidecar_name(name_for(spec, path, None), sidecar[-len(ending) :])
+    return Target(spec.dest, name, spec.signature if ending == OVERVIEWS else COPY)
+
+
+def patch_folder(source: str, path: str) -> str:
+    """Where in DEST a mosaic's studied windows wait. Every worker can reach it, and a later job finds it again."""
+    name = f"{source}/{path}".encode(errors="surrogatepass")
+    return f".unshade-windows-{hashlib.sha256(name).hexdigest()[:16]}"
 
 
 def clash(name: str, rival: str) -> str:

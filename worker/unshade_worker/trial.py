@@ -45,6 +45,8 @@ def _cost(stores: Stores, photo: Entry) -> Cost:
     inputs = read_source(stores, photo.key, photo.size)
     if stores.masks and not inputs.mask_version:
         raise missing_mask(stores.masks, photo.key)
+    if inputs.mosaic:
+        return Cost(time.perf_counter() - start + inputs.mosaic.estimate_seconds(), photo.size, photo.size)
     assert inputs.data is not None
     recipe, options = stores.spec.recipe, stores.spec.options
     rendered = files.render(inputs.data, recipe, options, mask=inputs.mask, later_masks=inputs.later_masks)

@@ -26,7 +26,7 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
     ) as bar:
 
         def show(now: Progress) -> None:
-            bar.total, bar.n = max(now.total, 1), now.total - now.pending
+            bar.total, bar.n = max(now.total, 1), now.total - now.pending + now.windows_done / (now.windows + 1)
             bar.set_description_str(one_line(now))
 
         yield show

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from unshade import models
 from unshade_orchestrator.errors import WrongCallError
 from unshade_orchestrator.jobs import reservation
-from unshade_orchestrator.jobs.lifecycle import clean_up
+from unshade_orchestrator.jobs.lifecycle import clean_up, discard_windows
 from unshade_orchestrator.jobs.listing import NAMED_PAGE
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_orchestrator.jobs.request import has_own_model
@@ -130,6 +130,8 @@ def forget(ledger: Ledger, job_id: int | None) -> Job:
     if not job.cleaned:
         with suppress(StoreError):
             clean_up(ledger, job)
+    with suppress(StoreError):
+        discard_windows(ledger, job)
     with ledger.write() as db:
         jobs.forget(db, job.id)
     return job

@@ -8,9 +8,10 @@ from functools import partial
 
 from sqlalchemy import Connection
 
+from unshade.mosaic import workspace
 from unshade_orchestrator.jobs import earlier_jobs, listing, reservation
 from unshade_orchestrator.jobs.planner import Planner
-from unshade_storage.ledger import LeaseLostError, Ledger, jobs, lifecycle, outputs
+from unshade_storage.ledger import LeaseLostError, Ledger, jobs, lifecycle, outputs, windows
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, RefusedError, StoreError, open_store
@@ -18,6 +19,7 @@ from unshade_worker import settings
 from unshade_worker.compatibility import IncompatibleError, open_for_listing
 from unshade_worker.log import event
 from unshade_worker.stores import Stores
+from unshade_worker.targets import patch_folder
 
 RETRY_AFTER = 1.0
 
@@ -104,15 +106,28 @@ class Lifecycle:
             yield page
 
     def _finish(self, job: Job) -> None:
+        discard_windows(self._ledger, job)
         clean_up(self._ledger, job)
         with self._ledger.write() as db:
             lifecycle.finish(db, job.id, self._token)
         event("job ended", job=job.id)
 
 
+def discard_windows(ledger: Ledger, job: Job) -> None:
+    """Remove what was studied of unfinished mosaics. An interrupted job leaves that for the next."""
+    with ledger.read() as db:
+        mosaics = windows.mosaics(db, job.id)
+    for photo_id, path in mosaics.items():
+        with suppress(RefusedError):
+            open_store(job.dest).clear(patch_folder(job.source, path))
+        with ledger.write() as db:
+            windows.forget(db, photo_id)
+
+
 def clean_up(ledger: Ledger, job: Job) -> None:
     """Remove a job's reservation and intermediates, and the temporary files of writers that died."""
     reservation.release(job)
+    workspace.sweep()
     if scratch := job.spec.get("scratch"):
         with suppress(RefusedError):
             open_store(scratch).clear(job.spec["scratch_prefix"])

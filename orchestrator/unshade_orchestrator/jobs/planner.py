@@ -6,6 +6,7 @@ It reads no file. Whatever sizes, times and records do not settle is left to a w
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from unshade.mosaic.source import find_sidecars, is_sidecar, keeps_georeferencing
 from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.ledger.lifecycle import Listed
@@ -50,18 +51,31 @@ class Planner:
 
     def _by_kind(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], list[Listed]]:
         """The photos, the other files to copy, and the files whose result is already plain."""
-        photos, others, settled = [], [], []
+        photos, others, settled, followers = [], [], [], self._followers(entries)
         for entry in entries:
             kind = why_not_a_photo(entry.key, self._spec.options)
             if entry.problem:
                 settled.append(self._unreadable(entry, kind))
             elif kind is None:
                 photos.append(entry)
-            elif self._spec.copy_others:
+            elif self._spec.copy_others or entry.key in followers:
                 others.append(entry)
             else:
                 settled.append(Listed(entry.key, entry.size, State.SKIPPED, kind))
-        return photos, others, settled
+        return photos, others, self._naming_sidecars(photos, settled)
+
+    def _naming_sidecars(self, photos: list[Entry], settled: list[Listed]) -> list[Listed]:
+        """Those that a TIFF takes along have no task, but should not read as left behind."""
+        skipped = {file.path: file for file in settled if file.error == "sidecar"}
+        found = (find_sidecars(entry.key, skipped.get, self._spec.options) for entry in (photos if skipped else ()))
+        taken = {file for sidecars in found for file in sidecars.values()}
+        return [file._replace(error="sidecar that goes with its TIFF") if file in taken else file for file in settled]
+
+    def _followers(self, entries: Sequence[Entry]) -> set[str]:
+        """The sidecars that were copied before, as a TIFF's are. They are kept up to date, even if it has no work."""
+        names = [entry.key for entry in entries if is_sidecar(entry.key)]
+        stamps = self.stamps(self._spec.dest, names) if names and keeps_georeferencing(self._spec.options) else []
+        return {stamp.source_path for stamp in stamps if stamp.options == COPY}.intersection(names)
 
     def _unreadable(self, entry: Entry, kind: str | None) -> Listed:
         """A stray link or pipe is no failure, unless it passes for a photo or was asked for. A locked folder is one."""

@@ -29,7 +29,7 @@ class LocalRun:
         self._lifecycle, self._watchdog = Lifecycle(ledger, pool.worker), Watchdog(ledger, pool.worker)
         self._false_starts = 0
         self._ledger_outage, self._store_outage = _Outage(), _Outage()
-        self._last_look, self._last_counts = 0.0, (0, 0)
+        self._last_look, self._last_counts = 0.0, (0, 0, 0)
 
     def finish(self, show: Callable[[Progress], None]) -> bool:
         """Work until the job ends or stops. Returns whether a signal interrupted it."""
@@ -54,8 +54,8 @@ class LocalRun:
             show(now)
             if now.state not in OPEN or (now.state == JobState.PAUSED and now.reason):
                 return now.reason
-            if (now.total, now.pending) != self._last_counts:
-                self._last_counts = now.total, now.pending
+            if (counts := (now.total, now.pending, now.windows_done)) != self._last_counts:
+                self._last_counts = counts
                 self._store_outage.end()
             elif now.reason:
                 self._store_outage.bear(now.reason)

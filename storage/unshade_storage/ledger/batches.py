@@ -1,8 +1,8 @@
-"""A batch: a few photos of one job and stage, in one process's hands at a time.
+"""A batch: a few photos of one job and stage, or one window of a mosaic, in one process's hands at a time.
 
 A batch is formed, claimed with a fresh token, worked on under that token, and closed. Closing adds its results to the
 job's counts, sends unfinished photos back and deletes the batch, so nothing can be written under its token any more.
-Locks are taken in the order batch, photos, job, spans.
+Locks are taken in the order batch, photos, windows, job, spans.
 """
 
 from collections import Counter
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, or_, select, update
 
 from unshade_storage.ledger import jobs as job_table
-from unshade_storage.ledger import outputs
+from unshade_storage.ledger import outputs, windows
 from unshade_storage.ledger.columns import Now, now
 from unshade_storage.ledger.errors import LeaseLostError
 from unshade_storage.ledger.jobs import Job
@@ -39,17 +39,25 @@ class Claim(NamedTuple):
 
 
 def form(db: Connection, job_id: int, stage: str, size: int) -> int | None:
-    """Put up to `size` waiting photos in a new batch, and return its id. One process at a time does so for a job."""
+    """Put a mosaic's window, or else up to `size` waiting photos, in a new batch, and return its id.
+
+    One process at a time does so for a job.
+    """
+    window = windows.next_waiting(db, job_id, stage)
     # With `stage = ?`, PostgreSQL may walk the primary key instead, past every finished photo.
     waiting = select(photos.c.id).where(
         photos.c.job_id == job_id, photos.c.state == State.PENDING, photos.c.stage.between(stage, stage)
     )
-    ids = db.scalars(waiting.order_by(photos.c.stage, photos.c.id).limit(size)).all()
-    if not ids:
+    ready = waiting.where(photos.c.id.not_in(windows.unfinished_mosaics(job_id)))
+    ids = [] if window else db.scalars(ready.order_by(photos.c.stage, photos.c.id).limit(size)).all()
+    if not (window or ids):
         return None
     new = insert(batches).values(job_id=job_id, stage=stage, sent_at=Now()).returning(batches.c.id)
     batch_id: int = db.execute(new).scalar_one()
-    db.execute(update(photos).where(photos.c.id.in_(ids)).values(state=State.ACTIVE, batch_id=batch_id))
+    if window:
+        windows.hand_out(db, window, batch_id)
+    else:
+        db.execute(update(photos).where(photos.c.id.in_(ids)).values(state=State.ACTIVE, batch_id=batch_id))
     job_table.change(db, job_id, turn=batch_id, started_at=func.coalesce(jobs.c.started_at, Now()))
     return batch_id
 
@@ -96,6 +104,7 @@ def close(db: Connection, batch_id: int, token: str | None, *, death: str | None
         return False
     if death:
         _blame(db, batch, death)
+    windows.take_back(db, batch_id)
     members = photos_of(db, batch_id)
     mine = update(photos).where(photos.c.batch_id == batch_id)
     db.execute(mine.where(photos.c.state == State.ACTIVE).values(state=State.PENDING, batch_id=None))
@@ -117,6 +126,12 @@ _FINISH = _ADVANCE.values(finished_at=Now())
 
 def _blame(db: Connection, batch: Batch, death: str) -> None:
     """Where no photo was being decoded, the first is blamed, so that even a fetch that kills cannot go on for ever."""
+    window = windows.in_batch(db, batch.id)
+    if window and window.attempts + 1 >= MOST_ATTEMPTS:
+        record(db, window.photo_id, {"error": death, "attempts": MOST_ATTEMPTS})
+        windows.give_up(db, window)
+    elif window:
+        windows.count_attempt(db, window)
     unfinished = [p for p in photos_of(db, batch.id) if p.state == State.ACTIVE and p.stage == batch.stage]
     for photo in ([p for p in unfinished if p.id == batch.photo_id] or unfinished)[:1]:
         # A worker gives a photo up after its last attempt, as it may have to copy it. This is for when that kills too.

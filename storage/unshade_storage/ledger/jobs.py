@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, delete, exc, func, insert, or_, select, 
 
 from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.errors import LedgerError
-from unshade_storage.ledger.schema import OPEN, JobState, State, batches, jobs, path_lists, photos, spans
+from unshade_storage.ledger.schema import OPEN, JobState, State, batches, jobs, path_lists, photos, spans, windows
 
 Job = Row[*tuple[Any, ...]]
 """A row of `jobs`."""
@@ -107,6 +107,12 @@ def hold_back(db: Connection, job_id: int, reason: str, seconds: float) -> None:
     db.execute(running.values(reason=reason, not_before=Now() + seconds))
 
 
+def serve_again(db: Connection, job_id: int) -> None:
+    """Forget why a running job was held back, once that is over."""
+    held = jobs.c.state == JobState.RUNNING, jobs.c.reason.is_not(None), jobs.c.not_before < Now()
+    db.execute(update(jobs).where(jobs.c.id == job_id, *held).values(reason=None))
+
+
 def pause(db: Connection, job_id: int, reason: str | None = None) -> None:
     """Pause the job if it is running. A `reason` says why it paused itself."""
     running = update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.RUNNING)
@@ -140,7 +146,7 @@ def restart(db: Connection, job: Job, state: State) -> int:
 
 def forget(db: Connection, job_id: int) -> None:
     """Delete a job and its results. What `outputs` knows of the files that it wrote stays."""
-    for table in (batches, photos, path_lists, spans):
+    for table in (batches, windows, photos, path_lists, spans):
         db.execute(delete(table).where(table.c.job_id == job_id))
     db.execute(delete(jobs).where(jobs.c.id == job_id))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
-from unshade_storage.ledger import schedule, workers
+from unshade_storage.ledger import schedule, windows, workers
 from unshade_storage.ledger.columns import now
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, RESULTS, JobState, State, photos, spans
@@ -34,6 +34,9 @@ class Progress:
     """The mean time that a photo took in each step."""
     queues: dict[str, int]
     """The photos that have yet to pass each queue's next task."""
+    windows: int = 0
+    """Of the mosaics that are being worked on."""
+    windows_done: int = 0
 
 
 def of(db: Connection, job: Job) -> Progress:
@@ -46,6 +49,7 @@ def of(db: Connection, job: Job) -> Progress:
     serving = _workers_on(db, job, queues)
     state = JobState.INTERRUPTED if job.runner and job.state in OPEN and not serving else JobState(job.state)
     rate = _rate(job, state, job.worked + fresh.total(), time)
+    by_state = windows.counts(db, job.id)
     return Progress(
         job=job.id,
         state=state,
@@ -63,6 +67,8 @@ def of(db: Connection, job: Job) -> Progress:
         slots=sum(worker.slots for worker in serving),
         stage_seconds={step: total / count for step, (total, count) in job.seconds.items()},
         queues=queues,
+        windows=by_state.total(),
+        windows_done=by_state[State.DONE],
     )
 
 

@@ -167,6 +167,19 @@ photos = Table(
     _partial("photos_by_batch", "batch_id", where="batch_id IS NOT NULL"),
 )
 
+windows = Table(
+    "windows",
+    metadata,
+    Column("photo_id", Id, ForeignKey("photos.id"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("job_id", Id, ForeignKey("jobs.id"), nullable=False),
+    Column("state", Text, nullable=False),
+    Column("batch_id", Id),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Index("windows_by_state", "job_id", "state", "photo_id", "number"),
+    _partial("windows_by_batch", "batch_id", where="batch_id IS NOT NULL"),
+)
+
 path_lists = Table(
     "path_lists",
     metadata,
