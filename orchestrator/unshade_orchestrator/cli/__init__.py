@@ -17,6 +17,7 @@ _MODULES = {
     "worker": "worker",
     "status": "status",
     "results": "status",
+    "review": "review",
     "report": "report",
     "retry": "control",
     "pause": "control",

@@ -23,7 +23,7 @@ from unshade_storage.objects import StoreError, coarse, open_store
 from unshade_worker.outcome import RESTORED
 from unshade_worker.spec import Spec
 
-_ASSETS = ("page.css", "page.js")
+_ASSETS = ("theme.css", "page.css", "page.js")
 
 
 class Report(NamedTuple):
@@ -109,6 +109,7 @@ def _template() -> jinja2.Template:
         "moment": lambda seconds: f"{datetime.fromtimestamp(seconds, UTC):%d %b %Y, %H:%M} UTC".lstrip("0"),
         "listed": lambda path: quote(path, errors="surrogateescape"),
     }
-    style, script = (Markup((files(__package__) / "templates" / name).read_text("utf-8")) for name in _ASSETS)
+    theme, own, script = (Markup((files(__package__) / "templates" / name).read_text("utf-8")) for name in _ASSETS)
+    style = theme + own
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.get_template("page.html", globals={"style": style, "script": script, "script_hash": script_hash})

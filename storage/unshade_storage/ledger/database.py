@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspe
 from unshade_storage.ledger import sqlite_file
 from unshade_storage.ledger.errors import LedgerError, LedgerFullError, LedgerUnreachableError
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. Naming it here spares every command the import of Alembic."""
 
 _MIGRATION_LOCK = 0x756E7368616465

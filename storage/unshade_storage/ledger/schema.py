@@ -88,6 +88,20 @@ outputs = Table(
     sqlite_with_rowid=False,
 )
 
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("destination_id", Id, ForeignKey("destinations.id"), primary_key=True),
+    Column("path", AnyText, primary_key=True),
+    Column("source_path", AnyText, nullable=False),
+    Column("source_sha256", Text, nullable=False),
+    Column("edits", _Json, nullable=False),
+    Column("decision", Text),
+    Column("decided_edits", _Json, nullable=False),
+    Column("decided_sha256", Text),
+    Column("mask", LargeBinary),
+)
+
 jobs = Table(
     "jobs",
     metadata,
@@ -165,6 +179,7 @@ photos = Table(
     Column("replaced", Boolean),
     Index("photos_by_state", "job_id", "state", "stage", "id"),
     _partial("photos_by_batch", "batch_id", where="batch_id IS NOT NULL"),
+    _partial("photos_by_confidence", "job_id", "confidence", "id", "state", "reason", where="confidence IS NOT NULL"),
 )
 
 windows = Table(
