@@ -16,13 +16,15 @@ from unshade.mosaic import assembly, patches
 from unshade_orchestrator.jobs import control, preflight
 from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.jobs.request import Request
+from unshade_orchestrator.report.cards import CardMaker
 from unshade_orchestrator.scheduling.dispatch import Window, dispatch
 from unshade_orchestrator.summary import one_line
-from unshade_storage.ledger import Ledger, results
+from unshade_storage.ledger import Ledger, jobs, results, schema
 from unshade_storage.objects import open_store
 from unshade_worker import settings
 from unshade_worker.batch import Processor
 from unshade_worker.child import new_worker_id
+from unshade_worker.spec import Spec
 
 
 def run(album, before_batch=lambda ledger, number: None, **options):
@@ -145,6 +147,29 @@ def test_an_edited_mosaic_replaces_its_output_and_another_does_not(album):
     assert run(album)["ortho.tif"]["replaced"]
     add_mosaic(album, 600, seed=1)
     assert run(album)["ortho.tif"]["state"] == "conflict"
+
+
+def test_one_mosaic_takes_its_sidecars_to_a_new_name_beside_it(album):
+    source = add_mosaic(album, 600, tfw=True)
+    folder, album.source, album.dest = album.source, source, source.with_name("clean.tif")
+    run(album)
+    assert album.files(folder).keys() == {"ortho.tif", "ortho.tfw", "clean.tif", "clean.tfw"}
+
+
+def test_the_overviews_of_heights_are_copied_with_them(album):
+    for name in ("heights.tif", "heights.tif.ovr"):
+        maps.write(album.source / name, np.ones((3, 8, 8), np.float32))
+    maps.write_mask(album.masks / "heights.png", np.ones((8, 8), bool))
+    run(album, copy_others=True)
+    assert album.files() == album.files(album.source)
+
+
+def test_a_report_does_not_read_a_mosaic_over_the_limit_for_photos(album):
+    add_mosaic(album, 1000)
+    assert run(album, max_megapixels=0.07)["ortho.tif"]["state"] == "done"
+    with closing(Ledger(settings.database_url())) as ledger, ledger.read() as db:
+        [card] = CardMaker(1).cards(Spec.of(jobs.find(db, None).spec), db.execute(schema.photos.select()).all())
+    assert card.remarks == ["This mosaic is too large to be shown: open it in a GIS."]
 
 
 def test_workers_share_a_mosaic_in_a_bucket_and_outlive_one_that_is_killed(

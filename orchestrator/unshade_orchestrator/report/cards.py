@@ -62,7 +62,11 @@ class CardMaker:
 
     def _card(self, spec: Spec, photo: PhotoRow) -> Card:
         card = Card(photo, remarks=list(photo.notes or ()))
-        with self._one_large_photo if (photo.width or 0) * (photo.height or 0) > _LARGE_PIXELS else nullcontext():
+        pixels = (photo.width or 0) * (photo.height or 0)
+        if pixels > spec.options.max_megapixels * 1e6:  # its file alone may be larger than memory
+            card.remarks.append("This mosaic is too large to be shown: open it in a GIS.")
+            return card
+        with self._one_large_photo if pixels > _LARGE_PIXELS else nullcontext():
             before = self._picture(card, spec, "original", spec.source, photo.path, photo.source_version)
             if before is not None:
                 self._illustrate(card, spec, before)
