@@ -55,9 +55,7 @@ class GivenMask:
             return found
         mask, prediction = found.mask ^ edited, found.prediction
         if prediction:
-            colours = prediction.colour_log_gain
-            colours = None if colours is None else colours * ~edited[..., None]
-            prediction = replace(prediction, log_gain=prediction.log_gain * ~edited, colour_log_gain=colours)
+            prediction = replace(prediction, log_gain=prediction.log_gain * ~edited)
         return Detection(
             np.where(edited, mask, found.probability),
             mask,

@@ -11,7 +11,7 @@ from unshade.settings.base import Method
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
-from unshade.settings.shadows import Guided, Hard, LocalRatio, Network
+from unshade.settings.shadows import Guided, Hard, Learned, Network
 from unshade.stages import (
     DespecularMethod,
     Despeculation,
@@ -92,10 +92,10 @@ def relight(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Re
         return method.study(photo, detection, matte, its_settings)
 
     match settings:
-        case LocalRatio():
-            from unshade.relight import local_ratio
+        case Learned():
+            from unshade.relight import learned
 
-            return by(local_ratio, settings)
+            return by(learned, settings)
         case VotedRatio():
             from unshade.relight import voted_ratio
 

@@ -9,18 +9,19 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 
 from unshade.errors import RecipeError
+from unshade.recipe_migration import migrated_relight
 from unshade.settings.base import Method, Off, Share
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
-from unshade.settings.shadows import Guided, Hard, LocalRatio, Network
+from unshade.settings.shadows import Guided, Hard, Learned, Network
 
 STAGES = ("despecular", "detect", "matte", "relight")
 
 DespecularSettings = Glare | Wavefront | Retinex
 DetectSettings = Network | PairedRegions | Boundaries
 MatteSettings = Guided | ClosedForm | Hard
-RelightSettings = LocalRatio | VotedRatio | RegionFill
+RelightSettings = Learned | VotedRatio | RegionFill
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -34,7 +35,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     despecular: Off | DespecularSettings = Glare()
     detect: Off | DetectSettings = Network()
     matte: Off | MatteSettings = Guided()
-    relight: Off | RelightSettings = LocalRatio()
+    relight: Off | RelightSettings = Learned()
 
     @classmethod
     def preset(cls, name: str) -> "Recipe":
@@ -71,6 +72,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         """A validated copy with `changes` laid over it. A stage takes a method, or a dict of settings."""
         merged = self.to_dict()
         for key, value in msgspec.to_builtins(changes).items():
+            if key == "relight" and isinstance(value, dict):
+                value = migrated_relight(value)
             # Another method starts from its own defaults.
             if key in STAGES and isinstance(value, dict) and value.get("method") in (None, merged[key]["method"]):
                 value = merged[key] | value
@@ -112,6 +115,11 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     def detects_under_masks(self) -> bool:
         """Whether the detector runs though a mask is given. Only the network tells later stages more than a mask."""
         return isinstance(self.detect, Network)
+
+    @property
+    def looks_closer(self) -> bool:
+        """Whether a method uses more of a large photo than `working_pixels`."""
+        return isinstance(self.detect, Network) or isinstance(self.relight, Learned)
 
     def check(self, *, masks_given: bool) -> None:
         """Refuse a recipe that needs masks which nothing supplies."""

@@ -40,7 +40,10 @@ class Scene:
 
     @property
     def confidence(self) -> float | None:
-        return next((each.confidence for each in self._findings() if each.confidence is not None), None)
+        """A result is as doubtful as the worse of its two corrections."""
+        shadows = self.relighting if self.relighting and self.relighting.confidence is not None else self.detection
+        findings = (shadows, self.despeculation)
+        return min((each.confidence for each in findings if each and each.confidence is not None), default=None)
 
     @property
     def note(self) -> str | None:

@@ -35,8 +35,6 @@ class Prediction:
 
     log_gain: Array
     """float32: the log of the factor that would relight each pixel, as the mean of the channels."""
-    colour_log_gain: Array | None
-    """h×w×3 float32: the same per channel, for a portrait."""
     has_shadow: float
     is_page: float
     is_portrait: float

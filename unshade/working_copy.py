@@ -1,6 +1,6 @@
 """The small copy of a photo that the stages study."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -23,6 +23,8 @@ class WorkingCopy:
     """Whether the despecular stage has put the image under a Retinex."""
     was_grey: bool = False
     """Whether it was found to be grey before that, as a Retinex amplifies the little colour that codecs leave."""
+    closer: Array | None = None
+    """The photo at up to twice the size, for methods that look closer. It shows no stage's corrections."""
 
     @classmethod
     def of(cls, canvas: Canvas, working_pixels: int) -> Self:
@@ -39,6 +41,17 @@ class WorkingCopy:
             return cls(image)
         valid = canvas.upright(shrink(canvas.valid.astype(np.uint8) * 255, size) == 255)
         return cls(_fill_from_nearest(image, valid), valid)
+
+    @classmethod
+    def with_closer(cls, canvas: Canvas, working_pixels: int) -> Self:
+        if canvas.pixels.shape[0] * canvas.pixels.shape[1] <= working_pixels:
+            return cls.of(canvas, working_pixels)
+        closer = cls.of(canvas, 4 * working_pixels)
+        return replace(cls.of(Canvas(closer.image, valid=closer.valid), working_pixels), closer=closer.image)
+
+    @property
+    def closest(self) -> Array:
+        return self.image if self.closer is None else self.closer
 
     @property
     def shape(self) -> tuple[int, int]:

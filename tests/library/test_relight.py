@@ -7,7 +7,6 @@ import pytest
 import unshade
 from tests.library.pictures import SKY, disc, error, shade, surface
 from unshade import Recipe
-from unshade.relight.local_ratio import surfaces
 
 RECIPE = Recipe().only(["matte", "relight"])
 LIT = surface()
@@ -81,11 +80,3 @@ def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.12, 0.15, 0.21])))
     assert error(result.image, lit, thing) < 10
-
-
-def test_the_seam_network_takes_out_most_of_what_a_wrong_matte_leaves():
-    shaded, settings = shade(LIT, MASK, blur=2), RECIPE.relight
-    draft = surfaces.vote(shaded, cv2.blur(np.roll(MASK, 1, 1).astype(np.float32), (3, 3)), None, settings)
-    unmended = shaded * np.exp(draft.gain().transpose(1, 2, 0))
-    mended = shaded * np.exp(surfaces.relight(draft, settings).gain)
-    assert error(mended, LIT, EDGE) < 0.4 * error(unmended, LIT, EDGE)

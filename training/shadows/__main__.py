@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from training.shadows import export, fit, sources, teacher
+from training.shadows import export, fit, sources
 from training.shadows.network import ShadowNetwork
 from training.shadows.samples import OwnSampler, Sampler
 from unshade import models
@@ -23,6 +23,7 @@ def main() -> None:
     source.add_argument("--data", type=Path, help="the training sets, laid out as the model's card says")
     source.add_argument("--own", type=Path, help="a folder with photos in input/ and their masks in mask/")
     parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--start", type=Path, help="a model to train further")
     parser.add_argument("--steps", type=int, default=7600)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--work", type=Path, default=Path("runs"), help="for checkpoints; a stopped run resumes")
@@ -33,18 +34,16 @@ def main() -> None:
     args.work.mkdir(parents=True, exist_ok=True)
     checkpoint = args.work / f"{args.output.stem}.pt"
     if args.own:
-        network = export.restore(models.locate(Network()))
         sampler = OwnSampler(sources.pairs(args.own, "mask"), rng)
-        fit.fit(network, sampler.draw, rng, args.steps, checkpoint, rate=0.1)
     else:
-        taught = args.work / "taught"
-        if len(list(taught.glob("*.png"))) < len(sources.undecided(args.data)):
-            teacher.label(args.data, taught, steps=700)
-        network = ShadowNetwork()
+        sampler = Sampler(sources.Sources.read(args.data), rng)
+    if args.own or args.start:
+        network, rate = export.restore(args.start or models.locate(Network())), 0.1 if args.own else 0.5
+    else:
+        network, rate = ShadowNetwork(), 1
         network.backbone.load_pretrained()
-        sampler = Sampler(sources.Sources.read(args.data, taught), rng)
-        fit.fit(network, sampler.draw, rng, args.steps, checkpoint)
-    export.export(network, args.output, (sampler.draw(320).image for _ in range(200)))
+    fit.fit(network, sampler.draw, rng, args.steps, checkpoint, rate)
+    export.export(network, args.output, (sampler.draw(320).image for _ in range(min(args.steps, 100))))
     checkpoint.unlink()
 
 

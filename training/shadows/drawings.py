@@ -11,7 +11,7 @@ from training.shadows.shapes import log_uniform, warp, waves
 from unshade.ops.arrays import Array
 
 PAGE = 768
-_LETTERS = list("eeeettaaooiinnsshhrdlcum" + string.ascii_lowercase + "TAIS12,." + " " * 11)
+LETTERS = list("eeeettaaooiinnsshhrdlcum" + string.ascii_lowercase + "TAIS12,." + " " * 11)
 
 
 def page(rng: Generator, pictures: list[Array]) -> Array:
@@ -62,7 +62,7 @@ def graphic(rng: Generator, side: int) -> Array:
         elif kind == 2:
             cv2.fillPoly(canvas, [rng.integers(0, side, (4, 2), np.int32)], colour(), cv2.LINE_AA)
         else:
-            cv2.putText(canvas, "".join(rng.choice(_LETTERS, 6)), (x - a, y), 0, a / 40, colour(), 1 + b // 20)
+            cv2.putText(canvas, "".join(rng.choice(LETTERS, 6)), (x - a, y), 0, a / 40, colour(), 1 + b // 20)
     return canvas
 
 
@@ -113,5 +113,5 @@ def _write(rng: Generator, sheet: Image.Image, box: tuple[int, int, int, int], s
     text = Image.new("L", (box[2] - box[0], box[3] - box[1]))
     draw, font = ImageDraw.Draw(text), ImageFont.load_default(round(size))
     for y in np.arange(0, text.height - size, size * rng.uniform(1.05, 1.6)):
-        draw.text((0, y), "".join(rng.choice(_LETTERS, round(2.3 * text.width / size))), 255, font)
+        draw.text((0, y), "".join(rng.choice(LETTERS, round(2.3 * text.width / size))), 255, font)
     sheet.paste((int(rng.choice([0, 0, 0, 40, 150])),) * 3, box[:2], text)

@@ -79,7 +79,9 @@ class Backbone(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Features as N × 3·WIDTH × rows × columns, and a summary of the whole photo."""
         rows, columns = image.shape[2] // PATCH, image.shape[3] // PATCH
-        mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], device=image.device)[
+            ..., None, None
+        ]
         positions = functional.interpolate(self.positions, (rows, columns), mode="bilinear")
         tokens = self.embed(_patches((image - mean) / spread)) + positions.flatten(2).transpose(1, 2)
         tokens = torch.cat([self.summary.expand(image.shape[0], -1, -1), tokens], 1)
@@ -159,7 +161,9 @@ class Answer(nn.Module):
 
     def forward(self, fine: Tensor, broad: Tensor) -> Tensor:
         fields = functional.pixel_shuffle(fine, 2)
-        return (fields + _resize_like(broad, fields)) * torch.tensor([3, 0.3, 0.3, 0.3])[:, None, None]
+        return (fields + _resize_like(broad, fields)) * torch.tensor([3, 0.3, 0.3, 0.3], device=fine.device)[
+            :, None, None
+        ]
 
 
 class Decoder(nn.Module):

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training.shadows import drawings, light, shapes
+from training.shadows import city, dark_things, drawings, light, pairs, shapes
 from training.shadows.shapes import blur, log_uniform, waves
-from training.shadows.sources import Sources
+from training.shadows.sources import Sources, read
 from unshade.ops.arrays import Array
 
 UNKNOWN = -1.0
@@ -29,19 +29,27 @@ class Sample:
     has_shadow: float = 1.0
     is_page: float = 0.0
     is_portrait: float = 0.0
+    lit: Array | None = None
+    """The same view without its shadows, where that is known."""
+    is_complete: bool = True
+    """Whether the mask holds every shadow, so that whatever else is dark is a dark thing."""
+    is_real_pair: bool = False
 
 
 class OwnSampler:
     """Draws from photos with masks alone."""
 
-    def __init__(self, pairs: list[tuple[Array, Array]], rng: Generator) -> None:
-        self.pairs, self.rng = pairs, rng
+    def __init__(self, masked: list[tuple[Array, Array]], rng: Generator) -> None:
+        self.masked, self.rng = masked, rng
         self.shares = {self.labelled: 1.0}
+
+    def scene_of_any_kind(self, side: int) -> Sample:
+        kinds = list(self.shares)
+        return kinds[self.rng.choice(len(kinds), p=list(self.shares.values()))](side)
 
     def draw(self, side: int) -> Sample:
         """A sample of any kind, with its image as uint8."""
-        kinds = list(self.shares)
-        sample = kinds[self.rng.choice(len(kinds), p=list(self.shares.values()))](side)
+        sample = self.scene_of_any_kind(side)
         if self.rng.random() < 0.06:
             luma = np.tile([0.299, 0.587, 0.114], (3, 1))
             sample.image, sample.gain = cv2.transform(sample.image, luma), cv2.transform(sample.gain, luma)
@@ -49,9 +57,11 @@ class OwnSampler:
         return sample
 
     def labelled(self, side: int) -> Sample:
-        return self._real(*self._view(self._any(self.pairs), side))
+        return self._real(*self._view(self._any(self.masked), side))
 
     def _real(self, photo: Array, mask: Array) -> Sample:
+        if self.rng.random() < 0.5:
+            photo = np.maximum(dark_things.blackened(self.rng, photo, mask), 0)
         photo = light.regrade(self.rng, photo ** np.float32(log_uniform(self.rng, 0.8, 1.25)))
         gain, trust = light.edge_ratio(photo, mask)
         far_from_shadow = cv2.dilate(mask, np.ones((9, 9), np.uint8)) < 0.3
@@ -85,35 +95,49 @@ class Sampler(OwnSampler):
         self.outlines = [mask for _, mask in sources.labelled if 12 < mask.mean() < 150]
         self.pages = [drawings.page(rng, sources.shadowless) for _ in range(150)]
         self.shares = {
-            self.labelled: 0.17,
-            self.mosaic: 0.07,
-            self.taught: 0.06,
-            self.shadowless: 0.12,
-            self.graphic: 0.02,
-            self.surface: 0.23,
+            self.labelled: 0.26,
+            self.unlit: 0.08,
+            self.town: 0.07,
+            self.mosaic: 0.03,
+            self.pair: 0.15,
+            self.shadowless: 0.09,
+            self.graphic: 0.01,
+            self.surface: 0.12,
             self.aerial: 0.06,
-            self.scene: 0.03,
-            self.portrait: 0.06,
-            self.face: 0.09,
-            self.page: 0.09,
+            self.scene: 0.02,
+            self.portrait: 0.04,
+            self.face: 0.03,
+            self.page: 0.04,
         }
 
-    def taught(self, side: int) -> Sample:
-        sample = self._real(*self._view(self._any(self.sources.taught), side))
-        sample.has_shadow = 1.0 if (sample.mask > 0.9).mean() > 0.03 else UNKNOWN
-        return sample
+    def pair(self, side: int) -> Sample:
+        shaded, lit = self._view([read(path) for path in self._any(self.sources.srd)], side, 0.8)
+        lit = pairs.matched(shaded, lit)
+        mask, gain = pairs.shadow_of(shaded, lit, side / 320)
+        has_shadow = 1.0 if mask.mean() > 0.01 else UNKNOWN
+        return Sample(shaded, mask, gain, has_shadow=has_shadow, lit=lit, is_complete=False, is_real_pair=True)
+
+    def town(self, side: int) -> Sample:
+        tiles = self.sources.city
+        return self._real(*self._view(city.furnished(self.rng, self._any(tiles), tiles), side, 0.6))
 
     def mosaic(self, side: int) -> Sample:
         """Four real photos at half size, for shadows that are small in a frame that may have no others."""
         others = [self._any(self.sources.shadowless) for _ in range(self.rng.integers(4))]
-        pairs = [(photo, np.zeros(photo.shape[:2], np.uint8)) for photo in others]
-        pairs += [self._any(self.pairs) for _ in range(4 - len(others))]
-        views = [self._view(pairs[index], side // 2, 0.7) for index in self.rng.permutation(4)]
+        parts = [(photo, np.zeros(photo.shape[:2], np.uint8)) for photo in others]
+        parts += [self._any(self.masked) for _ in range(4 - len(others))]
+        views = [self._view(parts[index], side // 2, 0.7) for index in self.rng.permutation(4)]
         return self._real(*(np.vstack([np.hstack(each[:2]), np.hstack(each[2:])]) for each in zip(*views, strict=True)))
 
     def shadowless(self, side: int) -> Sample:
         photos = self.sources.shadowless if self.rng.random() < 0.85 else self.sources.patterns
-        return _unshaded(light.regrade(self.rng, *self._view([self._any(photos)], side)))
+        [photo] = self._view([self._any(photos)], side)
+        if self.rng.random() < 0.4:
+            photo = dark_things.blackened(self.rng, photo, np.zeros((side, side), np.float32))
+        return _unshaded(light.regrade(self.rng, photo))
+
+    def unlit(self, side: int) -> Sample:
+        return _unshaded(light.regrade(self.rng, *self._view([self._any(self.sources.unlit)], side, 0.6)))
 
     def graphic(self, side: int) -> Sample:
         if self.rng.random() < 0.25:
@@ -128,11 +152,14 @@ class Sampler(OwnSampler):
         elif rng.random() < 0.15:
             tiles = shapes.warp(rng, drawings.checkerboard(rng, side), side, 1)
             lit = _over(lit * np.float32(rng.uniform(0.35, 0.8) * rng.normal(1, 0.1, 3)), lit, tiles)
+        if rng.random() < 0.45:
+            lit = dark_things.marked(rng, lit)
         lit = light.regrade(rng, lit * np.exp(rng.uniform(0, 0.12) * waves(rng, side, 1))[..., None])
-        sample = _unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.5))
+        sample = _unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.8))
         if rng.random() < 0.25:
             [thing] = self._view([self._any(self.sources.shadowless)], side)
-            _lay_on(sample, thing, (waves(rng, side, 3) > 0.9).astype(np.float32))
+            thing *= np.float32(rng.choice([1, rng.uniform(0.15, 0.6)]))
+            _lay_on(sample, thing, (waves(rng, side, rng.uniform(3, 7)) > 0.9).astype(np.float32))
         elif rng.random() < 0.15:
             _lay_on(sample, *drawings.cable(rng, side))
         return sample
@@ -142,15 +169,19 @@ class Sampler(OwnSampler):
         rng = self.rng
         grass = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1.05, 1.2, 0.7], 0.1))
         lit = _over(self._material(side, 0.4), grass, blur(shapes.outline(rng, side, self.outlines), 0.7))
+        if rng.random() < 0.6:
+            [lit] = self._view([self._any(self.sources.aerial)], side, 0.25, 0.8)
+            lit = light.regrade(rng, lit * np.float32(rng.uniform(0.3, 0.5) / lit.mean()))
+            if rng.random() < 0.4:
+                return _unshaded(lit) if rng.random() < 0.4 else self._cast(lit, 1, (0.5, 1.4), foliage=1)
         tops, shape = drawings.trees(rng, side) if rng.random() < 0.7 else drawings.roofs(rng, side)
         reach = rng.normal(0, 1, 2)
         reach *= log_uniform(rng, 6, 32) / np.linalg.norm(reach)
         moves = (np.column_stack([np.eye(2), reach * share]) for share in (0.35, 0.7, 1))
         cover = blur(np.max([cv2.warpAffine(shape, move, (side, side)) for move in moves], 0), rng.uniform(0.5, 1.2))
         gain = light.shadow_gain(rng, cover, rng.uniform(0.5, 1.3))
-        sample = Sample(
-            light.shade(rng, np.clip(lit * np.float32(rng.uniform(0.9, 1.3)), 0, 1), gain), _mask_of(cover), gain
-        )
+        lit = np.clip(lit * np.float32(rng.uniform(0.9, 1.3)), 0, 1)
+        sample = Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit)
         _lay_on(sample, tops, shape)
         return sample
 
@@ -158,13 +189,38 @@ class Sampler(OwnSampler):
         lit = light.regrade(self.rng, *self._view([self._any(self.sources.shadowless)], side, 0.35, 0.7))
         return self._cast(lit, log_uniform(self.rng, 0.6, 4), (0.4, 1.3))
 
+    def cluttered(self, side: int) -> Sample:
+        """Shadows over many things, which end where something stands in the sun. Nothing can be painted over here."""
+        rng, sources = self.rng, self.sources
+        kind = rng.choice(3, p=[0.55, 0.15, 0.3])
+        photo = self._any((sources.orthophotos, sources.aerial, sources.shadowless)[kind])
+        [lit] = self._view([photo], side, *((0.7, 1), (0.25, 0.8), (0.5, 1))[kind])
+        lit = light.regrade(rng, lit * np.float32(max(rng.uniform(0.35, 0.5) / lit.mean(), 1)), 0.6)
+        if (shape := rng.random()) < 0.3:
+            cover = shapes.foliage(rng, side)
+        elif shape < 0.65:
+            real = shapes.warp(rng, self._any(sources.city).mask, side, rng.uniform(0.7, 1.6))
+            cover = blur(real.astype(np.float32) / 255, rng.uniform(0.3, 1))
+        else:
+            cover = shapes.soften(rng, shapes.outline(rng, side, self.outlines, 0.08), log_uniform(rng, 0.5, 3))
+        for _ in range(rng.integers(3)):
+            cover *= 1 - shapes.thing_in(rng, lit)
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.45, 1.3))
+        return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit, is_complete=kind > 0)
+
+    def dappled(self, side: int) -> Sample:
+        """A tree's shadow on a road and a lawn."""
+        rng = self.rng
+        lawn = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1, 1.2, 0.55], 0.1))
+        road = blur((waves(rng, side, 2) > rng.uniform(-1, 0.5)).astype(np.float32), 0.7)
+        return self._cast(np.clip(_over(self._material(side, 0.5), lawn, road), 0, 1), 1, (0.5, 1.4), foliage=1)
+
     def portrait(self, side: int) -> Sample:
         shaded, lit = self._view(self._any(self.sources.portraits), side, 0.75)
-        gain = np.maximum(np.log(blur(lit, side / 170) + 0.03) - np.log(blur(shaded, side / 170) + 0.03), 0)
-        depth = gain.mean(axis=2)
-        gain *= np.clip(blur(depth, side / 60) / 0.05 - 0.5, 0, 1)[..., None]
-        mask = np.clip(depth / max(0.2, np.percentile(depth, 99)) * 4 - 1, 0, 1)
-        return Sample(light.regrade(self.rng, shaded * self._skin_tone(lit), 0.7), mask, gain, is_portrait=1.0)
+        mask, gain = pairs.shadow_of(shaded, lit, side / 170)
+        both = np.vstack([shaded * (tone := self._skin_tone(lit)), lit * tone])
+        shaded, lit = np.split(light.regrade(self.rng, both, 0.7), 2)
+        return Sample(shaded, mask, gain, is_portrait=1.0, lit=lit, is_complete=False, is_real_pair=True)
 
     def face(self, side: int) -> Sample:
         rng = self.rng
@@ -179,7 +235,8 @@ class Sampler(OwnSampler):
         cover *= blur(head, side / 40)
         # Red light travels under the skin, into the shadow.
         gain = light.shadow_gain(rng, cover, rng.uniform(0.35, 1.3)) * np.float32([rng.uniform(0.75, 1), 1.05, 1.05])
-        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), is_portrait=1.0)
+        has_shadow = float(cover.max() > 0.3)
+        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=has_shadow, is_portrait=1.0, lit=lit)
 
     def page(self, side: int) -> Sample:
         """A page's gain evens out all of its light, up to that of its brightest part."""
@@ -201,17 +258,25 @@ class Sampler(OwnSampler):
         cover = shapes.soften(rng, shapes.outline(rng, side, self.outlines), log_uniform(rng, 1, 14))
         cover *= (shaded := rng.random() < 0.9)
         gain = light.shadow_gain(rng, cover, log_uniform(rng, 0.15, 1.7)) + uneven
-        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(shaded), is_page=1.0)
+        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(shaded), is_page=1.0, lit=lit)
 
-    def _cast(self, lit: Array, softness: float, depths: tuple[float, float]) -> Sample:
+    def _cast(self, lit: Array, softness: float, depths: tuple[float, float], foliage: float = 0.2) -> Sample:
         rng = self.rng
-        cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
+        if rng.random() < foliage:
+            cover = shapes.foliage(rng, len(lit))
+        else:
+            cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
-        return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3))
+        return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), lit=lit)
 
     def _material(self, side: int, contrast: float = 1) -> Array:
         rng = self.rng
         photo = self._any(self.sources.plain_surfaces if rng.random() < 0.7 else self.sources.patterns)
+        if rng.random() < 0.45:
+            sunny = read(self._any(self.sources.srd)[1])
+            # Some of these photos still hold shadows of their own.
+            if blur(np.log(sunny[::4, ::4, 1] + np.float32(10)), 2).std() < 0.13:
+                photo = sunny
         tiled = shapes.warp(rng, cv2.pyrDown(photo), side, rng.uniform(0.25, 1)) if rng.random() < 0.3 else photo
         [view] = self._view([tiled], side)
         mean = np.float32(cv2.mean(view)[:3])
@@ -228,12 +293,12 @@ class Sampler(OwnSampler):
 
 
 def _unshaded(image: Array) -> Sample:
-    return Sample(image, np.zeros(image.shape[:2], np.float32), np.zeros_like(image), has_shadow=0.0)
+    return Sample(image, np.zeros(image.shape[:2], np.float32), np.zeros_like(image), has_shadow=0.0, lit=image)
 
 
 def _lay_on(sample: Sample, thing: Array, shape: Array) -> None:
     ground = 1 - blur(shape, 0.7)
-    sample.image = _over(sample.image, thing, ground)
+    sample.image, sample.lit = _over(sample.image, thing, ground), _over(sample.lit, thing, ground)
     sample.mask, sample.gain = sample.mask * ground, sample.gain * ground[..., None]
 
 

@@ -60,6 +60,30 @@ def soften(rng: Generator, shape: Array, sigma: float) -> Array:
     return blur(shape, sigma) * (1 - farther) + blur(shape, sigma * rng.uniform(1, 2.5)) * farther
 
 
+def foliage(rng: Generator, side: int) -> Array:
+    """The cover of a tree: layers of leaves and boughs, each as soft as it is high."""
+    crown, passing = waves(rng, side, rng.uniform(1.5, 5)) * rng.uniform(0.8, 2), np.ones((side, side), np.float32)
+    for _ in range(rng.integers(2, 4)):
+        cells = log_uniform(rng, 10, side / 5)
+        leaves = crown + waves(rng, side, cells) + 0.6 * waves(rng, side, min(2.5 * cells, side / 2))
+        passing *= 1 - blur((leaves > rng.uniform(0.1, 1.2)).astype(np.float32), log_uniform(rng, 0.6, 4))
+    if rng.random() < 0.4:
+        passing *= 1 - blur(_bars(rng, side).astype(np.float32), log_uniform(rng, 0.7, 3))
+    return 1 - passing
+
+
+def thing_in(rng: Generator, photo: Array) -> Array:
+    """Something in the photo, along its own edges: the larger patches of one of its colours."""
+    colours = cv2.cvtColor(blur(photo, 1.5), cv2.COLOR_RGB2Lab) * np.float32([0.5, 1, 1])
+    stray = colours - colours[tuple(rng.integers(len(photo), size=2))]
+    alike = np.uint8(cv2.transform(stray * stray, np.ones((1, 3))) < rng.uniform(5, 12) ** 2)
+    count, patches = cv2.connectedComponents(
+        cv2.morphologyEx(cv2.medianBlur(alike, 5), cv2.MORPH_OPEN, np.ones((5, 5)))
+    )
+    chosen = (rng.random(count) < 0.7) & (np.bincount(patches.ravel()) < 0.3 * patches.size) & (np.arange(count) > 0)
+    return blur(chosen[patches].astype(np.float32), 0.6)
+
+
 def _polygon(rng: Generator, side: int) -> Array:
     corners = (rng.uniform(0, 1, 2) + rng.normal(0, rng.uniform(0.15, 0.7), (rng.integers(3, 7), 2))) * side
     return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), cv2.convexHull(corners.astype(np.int32)), 1)

@@ -7,16 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from training.shadows.city import STROKES, Tile
 from unshade.ops.arrays import Array
 
 LABELS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text())
 
 
-def read(path: Path, flags: int = cv2.IMREAD_COLOR_RGB) -> Array:
+def read(path: Path, flags: int = cv2.IMREAD_COLOR_RGB, longest: int = 840) -> Array:
     image = cv2.imread(str(path), flags)
     if image is None:
         raise SystemExit(f"cannot read {path}")
-    scale = 768 / max(image.shape[:2])
+    scale = longest / max(image.shape[:2])
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) if scale < 1 else image
 
 
@@ -38,39 +39,41 @@ def labelled(data: Path) -> list[tuple[Array, Array]]:
     return pairs(data / "sbu", "mask") + pairs(data / "uiuc", "mask")
 
 
-def undecided(data: Path) -> list[Path]:
-    """The unlabelled photos that may show shadows."""
-    photos = sorted((data / "unlabelled").glob("*/*"))
-    return [path for path in photos if f"{path.parent.name}/{path.name}" not in LABELS["shadowless"]]
-
-
 @dataclass
 class Sources:
     labelled: list[tuple[Array, Array]]
-    taught: list[tuple[Array, Array]]
-    """Photos with the teacher's probabilities as their masks."""
     portraits: list[tuple[Array, Array]]
     shadowless: list[Array]
+    unlit: list[Array]
     faces: list[Array]
     plain_surfaces: list[Array]
     patterns: list[Array]
+    aerial: list[Array]
+    """Drone frames under cloud."""
+    orthophotos: list[Array]
+    """The sunny tiles that have the fewest shadows of their own."""
+    city: list[Tile]
+    srd: list[tuple[Path, Path]]
+    """Real pairs, which are too many to hold."""
 
     @classmethod
-    def read(cls, data: Path, taught: Path | None = None) -> "Sources":
+    def read(cls, data: Path) -> "Sources":
         def surfaces(*names: str) -> list[Array]:
             return [read(path) for name in names for path in sorted((data / "surfaces" / name).iterdir())]
 
-        def with_label(path: Path, folder: Path) -> tuple[Array, Array]:
-            return read(path), read(folder / f"{path.stem}.png", cv2.IMREAD_GRAYSCALE)
-
+        tiles = [read(path) for path in sorted((data / "aerial/city").iterdir())]
         return cls(
             labelled=labelled(data),
-            taught=[with_label(path, taught) for path in undecided(data)] if taught else [],
             portraits=pairs(data / "portraits", "target"),
             shadowless=[read(data / "unlabelled" / name) for name in LABELS["shadowless"]],
+            unlit=[read(data / "unlabelled" / name) for name in LABELS["unlit"]],
             faces=[_square(read(data / "unlabelled" / name), *box) for name, box in LABELS["faces"].items()],
             plain_surfaces=surfaces("polyhaven", "polyhaven", "kth-tips", "pavement"),
             patterns=surfaces("dtd"),
+            aerial=[read(path, longest=1500) for path in sorted((data / "aerial/overcast").iterdir())],
+            orthophotos=sorted(tiles, key=lambda tile: np.mean(tile[::4, ::4, 0] < 80))[: len(tiles) // 2],
+            city=[Tile.of(read(data / "aerial/city" / name), **strokes) for name, strokes in STROKES.items()],
+            srd=list(zip(*(sorted((data / "srd" / kind).iterdir()) for kind in ("input", "target")), strict=True)),
         )
 
 

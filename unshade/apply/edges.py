@@ -30,21 +30,12 @@ _CHUNK = 256
 class Edges:
     """The model of a gain's edges in one canvas."""
 
-    def __init__(
-        self,
-        canvas: Canvas,
-        gain: Array,
-        active: Array,
-        black_offset: float,
-        guide: Array | None,
-        flecked: Array | None,
-    ) -> None:
+    def __init__(self, canvas: Canvas, gain: Array, active: Array, black_offset: float, guide: Array | None) -> None:
         """`gain` is the channels' mean, lies as the canvas does, and is 1 unless `active`. The rest is as in `Gain`."""
         dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
         small = shrink(canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide), gain.shape[::-1])
-        flecked = None if flecked is None else canvas.stored(flecked)[window]
         self.model = np.zeros((6, *gain.shape), np.float32)
-        planes = _model(gain[window], np.log(_grey(small[window]) + dark), flecked)
+        planes = _model(gain[window], np.log(_grey(small[window]) + dark))
         for whole, plane in zip(self.model, planes, strict=True):
             whole[window] = plane
         self.cells = cells_around((np.abs(self.model[_SLOPE]) > 0.03).view(np.uint8))
@@ -86,7 +77,7 @@ def _grey(pixels: Array) -> Array:
     return grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
 
 
-def _model(gain: Array, brightness: Array, flecked: Array | None) -> list[Array]:
+def _model(gain: Array, brightness: Array) -> list[Array]:
     def near(field: Array) -> Array:
         return cv2.blur(field, (5, 5))
 
@@ -101,12 +92,6 @@ def _model(gain: Array, brightness: Array, flecked: Array | None) -> list[Array]
     slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
     normal = near(dx * dx - dy * dy), near(2 * dx * dy)
-    if flecked is not None:
-        # Flecks of sun have no direction, and all of their brightness is light.
-        flecked = flecked * ramp(greatest, 1.1, 1.4)
-        slope += flecked * (-0.9 - slope)
-        least, greatest = least - flecked * (least - 1), greatest * (1 + 0.3 * flecked)
-        normal = normal[0] * (flecked < 0.5), normal[1] * (flecked < 0.5)
     return [logs - slope * brightness, slope, least, greatest, *normal]
 
 

@@ -27,8 +27,6 @@ class Gain:
     """In 8-bit levels."""
     guide: Array | None = None
     """The uint8 sRGB picture that the field was made for, if at hand. It saves shrinking the canvas again."""
-    flecked: Array | None = None
-    """At the field's size, 0 to 1: where all fine detail is light and shade, and none is the surface's."""
 
     def fit(self, canvas: Canvas, strength: float) -> Corrector | None:
         return None if (self.field == 1).all() else _FittedGain(self, canvas, strength)
@@ -47,7 +45,7 @@ class _FittedGain:
         self._active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
         self._edges, self.margin = None, 0
         if self._height > 1.2 * len(gain):
-            self._edges = Edges(canvas, mean, self._active, self._black_offset, correction.guide, correction.flecked)
+            self._edges = Edges(canvas, mean, self._active, self._black_offset, correction.guide)
             self._active |= self._edges.cells
             self.margin = self._edges.margin
 

@@ -1,5 +1,6 @@
 """Detection by a network, which also guesses how much light each pixel lacks and what kind of photo this is."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from unshade import models
 from unshade.errors import RecipeError
 from unshade.models.runtime import session, sigmoid
 from unshade.ops.arrays import Array
+from unshade.ops.filters import intricacy
 from unshade.ops.scaling import shrink
 from unshade.settings.shadows import Network
 from unshade.stages import Detection, Prediction
@@ -18,22 +20,51 @@ from unshade.working_copy import WorkingCopy
 _STRIDE, _PATCH = 16, 14
 _LEAST_PIXELS = 288 * 288
 """Smaller photos are enlarged to the size that the network learnt on."""
+_QUARTER = 0.58
+"""The share of the width and of the height that a closer look takes in, so that the four overlap."""
+_CLOSER_SHARE = 0.7
+"""The quarters see more detail, and the whole view keeps a say on what is what."""
 
 
 def study(photo: WorkingCopy, settings: Network) -> Detection:
-    height, width = photo.shape
-    inputs = network_inputs(photo.image, settings)
+    fields, kind = _look(photo.image, settings, photo.shape)
+    has_shadow, is_page, is_portrait = sigmoid(kind).tolist()
+    least = math.log(settings.threshold / (1 - settings.threshold))
+    if photo.closer is not None and (need := intricacy(sigmoid(fields[0] - least))):
+        fields += np.float32(need * _CLOSER_SHARE) * (_look_closer(photo.closer, settings, photo.shape) - fields)
+    prediction = Prediction(fields[1], has_shadow, is_page, is_portrait)
+    return replace(Detection.of(photo, sigmoid(fields[0] - least)), prediction=prediction)
+
+
+def _look(image: Array, settings: Network, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """The logit of shadow and the log gain, as two planes of `shape`; and the logits of the photo's kind."""
+    inputs = network_inputs(image, settings)
     network = session(path := models.locate(settings))
     if {each.name for each in network.get_inputs()} != inputs.keys():
         raise RecipeError(f"{path} is not a shadow network: its inputs must be {' and '.join(inputs)}")
-    fields, kind = network.run(None, inputs)
-    logits = cv2.resize(fields[0, 0], (width, height))
-    probability = sigmoid(logits - math.log(settings.threshold / (1 - settings.threshold)))
-    has_shadow, is_page, is_portrait = sigmoid(kind[0]).tolist()
-    log_gain = cv2.resize(fields[0, 1:].mean(axis=0), (width, height))
-    colour_log_gain = cv2.resize(cv2.merge(list(fields[0, 1:])), (width, height)) if is_portrait > 0.5 else None
-    prediction = Prediction(log_gain, colour_log_gain, has_shadow, is_page, is_portrait)
-    return replace(Detection.of(photo, probability), prediction=prediction)
+    (fields,), (kind,) = network.run(None, inputs)
+    return np.stack([cv2.resize(each, shape[::-1]) for each in (fields[0], fields[1:].mean(axis=0))]), kind
+
+
+def _look_closer(image: Array, settings: Network, shape: tuple[int, int]) -> Array:
+    """The same two planes from the photo's overlapping quarters, each fading out where the next takes over."""
+    fields = np.zeros((2, *shape), np.float32)
+    for down, across in itertools.product((1, -1), repeat=2):
+        rows, columns = (_end(length, side) for length, side in zip(image.shape, (down, across), strict=False))
+        part = fields[:, _end(shape[0], down), _end(shape[1], across)]
+        quarter, _ = _look(image[rows, columns], settings, part.shape[1:])
+        part += quarter * np.outer(_fade(shape[0])[::down], _fade(shape[1])[::across])
+    return fields
+
+
+def _end(length: int, side: int) -> slice:
+    part = round(length * _QUARTER)
+    return slice(0, part) if side > 0 else slice(length - part, length)
+
+
+def _fade(length: int) -> Array:
+    part = round(length * _QUARTER)
+    return np.minimum(np.arange(part, 0, -1, dtype=np.float32) / (2 * part - length + 1), 1)
 
 
 def network_inputs(image: Array, settings: Network) -> dict[str, Array]:

@@ -30,6 +30,12 @@ def local_range(field: Array, side: int) -> Array:
     return cv2.morphologyEx(field, cv2.MORPH_GRADIENT, square(side))
 
 
+def intricacy(shadow: Array) -> float:
+    """0 for a few large shapes, as in most photos, rising to 1 for many small ones, as seen from the air."""
+    outline = local_range(shadow, 3).sum() / 2 / shadow.size**0.5
+    return float(ramp(outline, 7, 11))
+
+
 def grow(mask: Array, radius: int) -> Array:
     return cv2.dilate(mask.view(np.uint8), square(2 * radius + 1)).view(bool)
 

@@ -18,6 +18,11 @@ def shrink(image: Array, size: tuple[int, int]) -> Array:
     return np.concatenate([cv2.transpose(_averaged(cv2.transpose(band), width, 0, width)) for band in bands])
 
 
+def resized(field: Array, size: tuple[int, int]) -> Array:
+    """Averaged down, or interpolated up, to `size`: width, height."""
+    return cv2.resize(field, size, interpolation=cv2.INTER_AREA if size[0] < field.shape[1] else cv2.INTER_LINEAR)
+
+
 def cell_spans(full: int, small: int, part: slice) -> tuple[Array, Array]:
     """Along one axis: the first full-size pixel of each cell, and each full-size pixel's way across its cell.
 

@@ -12,11 +12,11 @@ class Network(Method, frozen=True, tag="network"):
 
     weights = "shadows.onnx"
     model: str | None = None
-    pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 480 * 320
+    pixels: Annotated[int, msgspec.Meta(ge=10_000, le=4_000_000)] = 480 * 360
     """The size at which edges are drawn."""
-    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 150
+    patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 300
     """How many patches the transformer cuts the photo into."""
-    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.25
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.3
     """The probability above which a pixel is shadow."""
 
 
@@ -31,13 +31,10 @@ class Hard(Method, frozen=True, tag="hard"):
     """The mask itself as the matte."""
 
 
-class LocalRatio(Method, frozen=True, tag="local-ratio"):
-    """A light ratio that varies across each shadow, where lit pixels of the same material support it."""
+class Learned(Method, frozen=True, tag="learned"):
+    """Relighting by a neural network."""
 
-    weights = "seams.onnx"
+    weights = "relight.onnx"
+    model: str | None = None
     certainty: Share = 0.75
-    """How sure the network must be that the photo has a cast shadow. Pages and dappled shade prove themselves."""
-    support: Share = 0.4
-    """The share of a shadow's edge that must agree on a ratio. A shadow with less is left alone."""
-    highest_gain: Annotated[float, msgspec.Meta(ge=1.5, le=100)] = 5.0
-    """The most that noise in a shadow is multiplied by. A deeper shadow gets the rest of its light added instead."""
+    """How sure the detector must be that the photo has a cast shadow, for a full correction. Pages need less."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from unshade.ops.arrays import Array
 from unshade.ops.filters import halve, local_range, mean_channel, ramp, resize_like, scaled, spread, square
-from unshade.relight.local_ratio.relit import Relit
 
 _THICKEST_PRINT = 11
 _WHITEST = 235
@@ -22,7 +21,8 @@ _FALLOFF_KEPT = 0.6
 """How much stays of the lamp's gentle slope across the page, which is no shadow."""
 
 
-def relight(image: Array, predicted_log_gain: Array, shadow: Array) -> Relit | None:
+def relight(image: Array, predicted_log_gain: Array, shadow: Array) -> tuple[Array, float] | None:
+    """The log gain and the share of the photo that is paper, unless the page is evenly lit."""
     blank = cv2.morphologyEx(cv2.GaussianBlur(image, (3, 3), 0.6), cv2.MORPH_CLOSE, square(_THICKEST_PRINT))
     seen, predicted = np.log(halve(blank) + np.float32(1)), np.maximum(halve(predicted_log_gain), 0)
     edges = local_range(predicted, 5)
@@ -34,7 +34,7 @@ def relight(image: Array, predicted_log_gain: Array, shadow: Array) -> Relit | N
     gain = np.maximum(_full_light(seen, paper, halve(shadow) < 0.2) - light, 0)
     if np.percentile(mean_channel(gain)[paper > 0.5], 99.5) < _EVEN:
         return None
-    return Relit(resize_like(gain, image), float(paper.mean()))
+    return resize_like(gain, image), float(paper.mean())
 
 
 def _find_paper(seen: Array, predicted: Array, slack: Array) -> tuple[Array, Array]:

@@ -1,0 +1,83 @@
+"""A few steps of the shadow networks' training, from samples to a model that the pipeline runs."""
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import unshade
+from tests.library.pictures import SKY, disc, error, shade, surface
+from training.relight import export, fit, scenes
+from training.relight.network import Relighter
+from training.shadows import __main__ as detector_training
+from training.shadows import light, pairs
+from training.shadows.city import Tile
+from training.shadows.samples import Sampler
+from training.shadows.sources import Sources
+from unshade import Recipe, models
+from unshade.settings.shadows import Learned, Network
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+
+LIT = surface()
+MASK = disc(LIT.shape)
+SHADED = shade(LIT, MASK)
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    torch.set_num_threads(1)
+    folder = tmp_path_factory.mktemp("pair")
+    pair = folder / "shaded.png", folder / "lit.png"
+    for path, photo in zip(pair, (SHADED, LIT), strict=True):
+        cv2.imwrite(path, photo[..., ::-1])
+    tile = Tile.of(SHADED, sunlit=[[20, 20, 40, 30, 8]], shaded=[])
+    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [pair])
+
+
+def test_a_real_shadows_stand_in_gain_is_its_ratio():
+    gain, trust = light.edge_ratio(SHADED.astype(np.float32) / 255, MASK)
+    assert gain[150, 200] == pytest.approx(-np.log(SKY), abs=0.04)
+    assert (trust[150, 200], trust[0, 0]) == (1, 0)
+
+
+def test_a_pair_gives_its_mask_though_the_exposures_differ():
+    shaded, lit = (each.astype(np.float32) / 255 for each in (SHADED, LIT))
+    matched = pairs.matched(shaded, lit * np.float32(1.15))
+    assert np.abs(matched - lit).mean() < 0.002
+    assert np.mean((pairs.shadow_of(shaded, matched, 1)[0] > 0.5) != MASK) < 0.005
+
+
+def test_every_kind_of_sample_is_seeded_and_agrees_with_its_mask(sources):
+    sampler = Sampler(sources, np.random.default_rng(0))
+    for kind in sampler.shares:
+        sampler.rng = np.random.default_rng(1)
+        sample = kind(128)
+        sampler.rng = np.random.default_rng(1)
+        assert np.array_equal(kind(128).image, sample.image)
+        assert sample.image.shape == sample.gain.shape == (*sample.mask.shape, 3) == (128, 128, 3)
+        assert (sample.gain.mean(axis=2)[sample.mask > 0.99] > 0.02).all(), kind.__name__
+
+
+def test_fine_tuning_writes_a_detector_that_still_finds_the_shadow(tmp_path, monkeypatch):
+    for kind, picture in (("input", SHADED[..., ::-1]), ("mask", MASK * np.uint8(255))):
+        (tmp_path / kind).mkdir()
+        cv2.imwrite(tmp_path / kind / "a.png", picture)
+    model = tmp_path / "mine.onnx"
+    options = {"--own": tmp_path, "--steps": 2, "--output": model, "--work": tmp_path / "work"}
+    monkeypatch.setattr("sys.argv", ["training", *(f"{name}={value}" for name, value in options.items())])
+    detector_training.main()
+    assert model.read_bytes() != models.locate(Network()).read_bytes()
+    assert np.mean(unshade.process(SHADED, Recipe().with_model(model)).mask != MASK) < 0.02
+
+
+def test_relight_training_resumes_and_writes_a_model_that_the_pipeline_runs(sources, tmp_path):
+    pool, state, model = tmp_path / "scenes", tmp_path / "state.pt", tmp_path / "mine.onnx"
+    scenes.fill(pool, 4, sources, Network(), seed=0)
+    fit.fit(export.restore(models.locate(Learned())), pool, 2, state, rate=0.05, seed=0)
+    # Its weights can come only from the checkpoint.
+    fit.fit(resumed := Relighter(), pool, 3, state, rate=0.05, seed=0)
+    export.export(resumed, model)
+    own, shipped = (unshade.process(SHADED, Recipe(relight=Learned(model=each))).image for each in (str(model), None))
+    assert error(own, LIT, MASK) < 4
+    assert not np.array_equal(own, shipped)

@@ -1,0 +1,49 @@
+"""To the ONNX file that ships, and back from it. It stays in floating point, so that processors agree."""
+
+import io
+from pathlib import Path
+
+import onnx
+import torch
+from onnx import TensorProto, compose, helper
+
+from training.relight.network import Pass, Relighter
+
+_INPUTS = {"logs": (32, 48), "start": (32, 48), "cues": (16, 24)}
+
+
+def export(network: Relighter, path: Path) -> None:
+    """One file holds both sets of weights, and its input `broad` chooses between them."""
+    broad, fine = _exported(network.broad, "broad."), _exported(network.fine, "fine.")
+    inputs = [*broad.graph.input, helper.make_tensor_value_info("broad", TensorProto.BOOL, [])]
+    for branch in (broad, fine):
+        branch.graph.ClearField("input")
+    choice = helper.make_node("If", ["broad"], ["log_gain"], then_branch=broad.graph, else_branch=fine.graph)
+    output = helper.make_tensor_value_info("log_gain", TensorProto.FLOAT, [1, 3, None, None])
+    graph = helper.make_graph([choice], "relight", inputs, [output])
+    onnx.save(helper.make_model(graph, opset_imports=broad.opset_import, ir_version=broad.ir_version), path)
+
+
+def restore(path: Path) -> Relighter:
+    (choice,), network = onnx.load(path).graph.node, Relighter()
+    stored = {each.name: onnx.numpy_helper.to_array(each) for part in choice.attribute for each in part.g.initializer}
+    network.load_state_dict({name: torch.tensor(stored[name]) for name in network.state_dict()})
+    return network
+
+
+def _exported(part: Pass, prefix: str) -> onnx.ModelProto:
+    torch.onnx.export(
+        part,
+        tuple(torch.rand(1, 3, *size) for size in _INPUTS.values()),
+        file := io.BytesIO(),
+        input_names=list(_INPUTS),
+        dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in _INPUTS},
+        opset_version=20,
+        dynamo=False,
+    )
+    model = compose.add_prefix(onnx.load_from_string(file.getvalue()), prefix)
+    for each in model.graph.input:
+        name = each.name.removeprefix(prefix)
+        model.graph.node.insert(0, helper.make_node("Identity", [name], [each.name]))
+        each.name = name
+    return model

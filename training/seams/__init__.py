@@ -1,1 +1,0 @@
-"""Training for the network that mends the seam along a relit shadow."""

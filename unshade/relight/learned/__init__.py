@@ -1,0 +1,54 @@
+"""Relighting by a network that reads the light across each shadow's edge, from coarse to fine."""
+
+import cv2
+import numpy as np
+
+from unshade import models
+from unshade.apply.gain import Gain
+from unshade.ops.arrays import Array
+from unshade.ops.filters import intricacy, resize_like, scaled
+from unshade.relight.learned import pages, passes, verdict
+from unshade.relight.learned.belief import Belief
+from unshade.relight.learned.steps import Steps
+from unshade.settings.shadows import Learned
+from unshade.stages import Detection, Matte, Relighting
+from unshade.working_copy import WorkingCopy
+
+_FACE_KEEPS = 0.2
+"""A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
+
+
+def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Learned) -> Relighting:
+    prediction = detection.prediction
+    if (
+        prediction
+        and prediction.is_page > 0.5
+        and detection.vouched is None
+        and (page := pages.relight(photo.image, prediction.log_gain, detection.probability))
+    ):
+        log_gain, paper = page
+        return verdict.page_evened(Gain(np.exp(log_gain), guide=photo.image), paper)
+    belief = Belief.of(photo.image, detection, settings.certainty)
+    if not belief.relit.any():
+        return verdict.left_alone(detection, belief)
+    model, cues = models.locate(settings), cues_of(detection, matte)
+    log_gain = passes.broad_log_gain(model, photo.image, cues, zoom=1 + 0.75 * intricacy(detection.probability))
+
+    def steps(log_gain: Array) -> Steps:
+        return Steps.of(photo.image, detection.probability, log_gain, belief.relit.shape)
+
+    belief = belief.borne_out(steps(cv2.transform(log_gain, passes.TO_RGB)), detection.vouched)
+    if not belief.relit.any():
+        return verdict.left_alone(detection, belief)
+    image, reach = photo.closest, belief.reach()
+    if prediction:
+        reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
+    log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)
+    log_gain = scaled(cv2.transform(log_gain, passes.TO_RGB), resize_like(reach, image))
+    return verdict.relit(detection, belief, steps(log_gain), Gain(np.exp(log_gain), 255 * passes.BLACK_OFFSET, image))
+
+
+def cues_of(detection: Detection, matte: Matte) -> Array:
+    """What the network is told of the earlier stages."""
+    predicted = detection.prediction.log_gain if detection.prediction else np.zeros_like(matte.blocked)
+    return cv2.merge([detection.probability, matte.blocked, np.maximum(predicted, 0)])

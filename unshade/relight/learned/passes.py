@@ -1,0 +1,70 @@
+"""Runs the relighting network from coarse to fine. Each pass refines the log gain of the one before.
+
+Colours are logarithms on three opponent axes: brightness, red against blue, and green against both. `cues` are h×w×3
+float32, at any size: the probability of shadow, the matte, and the detector's predicted log gain.
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from unshade.models.runtime import session
+from unshade.ops.arrays import Array
+from unshade.ops.filters import box_around
+from unshade.ops.scaling import resized, shrink
+
+BLACK_OFFSET = 0.04
+"""Added to values of 0 to 1 before the gain, and taken off after it, so that black has a logarithm."""
+TO_OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-2 / 3, 4 / 3, -2 / 3]], np.float32)
+TO_RGB = np.linalg.inv(TO_OPPONENT)
+
+_LOGARITHMS = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(BLACK_OFFSET))
+_BROAD_SIDES = (34, 64, 64, 128)
+"""The photo has the area of these squares in the broad passes, whatever its own size."""
+_STRIDE = 8
+_MARGIN = 16
+
+
+def broad_log_gain(model: Path, image: Array, cues: Array, zoom: float) -> Array:
+    """How much light each shadow lacks, from the whole of a uint8 photo, at `zoom` times a small size."""
+    height, width = image.shape[:2]
+    sizes = [_rounded(width, height, zoom * side / (height * width) ** 0.5) for side in _BROAD_SIDES]
+    image, cues = resized(image, sizes[-1]), resized(cues, sizes[-1])
+    log_gain: Array = resized(cues, (sizes[0][0] // 2, sizes[0][1] // 2))[..., ::-1] * np.array([1, 0, 0], np.float32)
+    for size in sizes:
+        halved = resized(cues, (size[0] // 2, size[1] // 2))
+        log_gain = _one_pass(model, resized(image, size), cv2.resize(log_gain, size), halved, broad=True)
+    return log_gain
+
+
+def fine_log_gain(model: Path, image: Array, cues: Array, log_gain: Array, reach: Array) -> Array:
+    """Double `log_gain` until it has the photo's size, and refine it each time around `reach` (bool, any size)."""
+    height, width = image.shape[:2]
+    if width > 2.6 * log_gain.shape[1]:
+        log_gain = fine_log_gain(model, shrink(image, ((width + 1) // 2, (height + 1) // 2)), cues, log_gain, reach)
+    log_gain, cues = cv2.resize(log_gain, (width, height)), resized(cues, (width, height))
+    window = box_around(cv2.resize(reach.view(np.uint8), (width, height)), _MARGIN)
+    log_gain[window] = refined(model, image[window], log_gain[window], cues[window])
+    return log_gain
+
+
+def refined(model: Path, image: Array, log_gain: Array, cues: Array) -> Array:
+    """One pass over a part of any size. All three have that size."""
+    height, width = image.shape[:2]
+    image, log_gain, cues = (
+        cv2.copyMakeBorder(each, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_REFLECT)
+        for each in (image, log_gain, cues)
+    )
+    return _one_pass(model, image, log_gain, cv2.resize(cues, None, fx=0.5, fy=0.5), broad=False)[:height, :width]
+
+
+def _one_pass(model: Path, image: Array, log_gain: Array, cues: Array, *, broad: bool) -> Array:
+    given = {"logs": cv2.transform(cv2.LUT(image, _LOGARITHMS), TO_OPPONENT), "start": log_gain, "cues": cues}
+    planes = {name: np.stack(cv2.split(each))[None] for name, each in given.items()}
+    (answer,) = session(model).run(None, planes | {"broad": np.array(broad)})
+    return np.asarray(cv2.merge(list(answer[0])))
+
+
+def _rounded(width: int, height: int, scale: float) -> tuple[int, int]:
+    return max(round(width * scale / _STRIDE), 1) * _STRIDE, max(round(height * scale / _STRIDE), 1) * _STRIDE
