@@ -43,7 +43,7 @@ def follow(lines):
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize("name", ["folder", "review", "photogrammetry", "recipes", "effects", "evaluate"])
+@pytest.mark.parametrize("name", ["folder", "review", "photogrammetry", "documents", "recipes", "effects", "evaluate"])
 def test_a_guides_commands_run(name, desk, monkeypatch):
     monkeypatch.setenv("UNSHADE_DATABASE_URL", f"sqlite:///{desk}/ledger.sqlite")
     for recipe in blocks(f"docs/{name}.md", "toml"):

@@ -9,6 +9,7 @@ from typing import TypeVar, assert_never
 from unshade.recipe import DespecularSettings, DetectSettings, MatteSettings, RelightSettings
 from unshade.settings.base import Method
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
+from unshade.settings.documents import WhitePaper
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
 from unshade.settings.shadows import Guided, Hard, Learned, Network
@@ -96,6 +97,10 @@ def relight(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Re
             from unshade.relight import learned
 
             return by(learned, settings)
+        case WhitePaper():
+            from unshade.relight import white_paper
+
+            return by(white_paper, settings)
         case VotedRatio():
             from unshade.relight import voted_ratio
 

@@ -12,6 +12,7 @@ from unshade.errors import RecipeError
 from unshade.recipe_migration import migrated_relight
 from unshade.settings.base import Method, Off, Share
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
+from unshade.settings.documents import WhitePaper
 from unshade.settings.glare import Glare
 from unshade.settings.guo import ClosedForm, PairedRegions, VotedRatio
 from unshade.settings.shadows import Guided, Hard, Learned, Network
@@ -21,7 +22,7 @@ STAGES = ("despecular", "detect", "matte", "relight")
 DespecularSettings = Glare | Wavefront | Retinex
 DetectSettings = Network | PairedRegions | Boundaries
 MatteSettings = Guided | ClosedForm | Hard
-RelightSettings = Learned | VotedRatio | RegionFill
+RelightSettings = Learned | WhitePaper | VotedRatio | RegionFill
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -138,6 +139,7 @@ def _explain(error: msgspec.ValidationError) -> str:
 
 PRESETS = {
     "default": Recipe(),
+    "document": Recipe(despecular=Off(), matte=Hard(), relight=WhitePaper()),
     "guo": Recipe(despecular=Off(), detect=PairedRegions(), matte=ClosedForm(), relight=VotedRatio()),
     "bhattacharyya": Recipe(despecular=Wavefront(), detect=Boundaries(), matte=Hard(), relight=RegionFill()),
 }

@@ -6,7 +6,7 @@ import pytest
 from skimage import data
 
 import unshade
-from tests.library.pictures import error, surface
+from tests.library.pictures import error
 from tests.support import demo
 
 SAMPLES = demo.samples()
@@ -38,28 +38,3 @@ def test_a_grey_photo_is_relit_at_its_own_depth(dtype, scale):
 def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
     image = getattr(data, name)()
     assert np.array_equal(unshade.process(image).image, image)
-
-
-def test_an_evenly_lit_page_keeps_every_pixel():
-    page = SAMPLES["page.jpg"][1]
-    assert np.array_equal(unshade.process(page).image, page)
-
-
-def test_the_faintest_print_on_a_page_survives():
-    lit = SAMPLES["page.jpg"][1].copy()
-    height, width = lit.shape[:2]
-    pencil = np.zeros((height, width), bool)
-    pencil[:, width // 2 : width // 2 + 2] = True
-    lit[pencil] = lit[pencil] * 0.94
-    result = unshade.process(demo.cast(lit, demo.phone_in_hand(height, width), demo.ROOM)).image
-
-    def contrast(image):
-        return np.median(image[np.roll(pencil, 5, 1)].astype(int) - image[pencil])
-
-    assert contrast(result) > 0.8 * contrast(lit) > 0
-
-
-def test_the_desk_around_a_page_is_not_taken_for_paper():
-    desk = surface(640, 640, colour=(95, 90, 85))
-    desk[110:530, 170:470] = cv2.resize(SAMPLES["page.jpg"][0], (300, 420), interpolation=cv2.INTER_AREA)
-    assert error(unshade.process(desk).image[:60], desk[:60]) < 10

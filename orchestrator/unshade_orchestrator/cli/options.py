@@ -11,7 +11,7 @@ _ABOVE_ZERO = click.FloatRange(0, 1e9, min_open=True)
 _SHARED = [
     click.argument("sources", nargs=-1, required=True, metavar="SOURCE... DEST"),
     click.option("--dest", metavar="DEST", help="Name DEST here, so that every argument is a SOURCE."),
-    click.option("--preset", metavar="NAME", help="A named recipe: default, guo or bhattacharyya."),
+    click.option("--preset", metavar="NAME", help="A named recipe: default, document, guo or bhattacharyya."),
     click.option("--recipe", metavar="FILE.toml", help="Methods and settings of your own."),
     click.option("--stages", metavar="LIST", help="Run only these of despecular,detect,matte,relight."),
     click.option(

@@ -19,15 +19,10 @@ _FACE_KEEPS = 0.2
 
 
 def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Learned) -> Relighting:
-    prediction = detection.prediction
-    if (
-        prediction
-        and prediction.is_page > 0.5
-        and detection.vouched is None
-        and (page := pages.relight(photo.image, prediction.log_gain, detection.probability))
-    ):
-        log_gain, paper = page
-        return verdict.page_evened(Gain(np.exp(log_gain), guide=photo.image), paper)
+    if detection.vouched is None and pages.is_page(photo, detection):
+        page = pages.Page.of(photo, detection)
+        if page and (gain := page.evened(detection.probability)):
+            return verdict.page_evened(gain, page.paper_share)
     belief = Belief.of(photo.image, detection, settings.certainty)
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
@@ -41,7 +36,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
     image, reach = photo.closest, belief.reach()
-    if prediction:
+    if prediction := detection.prediction:
         reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
     log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)
     log_gain = scaled(cv2.transform(log_gain, passes.TO_RGB), resize_like(reach, image))
