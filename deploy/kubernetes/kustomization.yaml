@@ -5,4 +5,4 @@ resources: [worker.yaml, scaler.yaml, dashboard.yaml]
 images:
   - name: unshade
     newName: registry.example.com/unshade # where you pushed the image
-    newTag: 0.2.0
+    newTag: 0.3.0

@@ -76,3 +76,10 @@ def test_relighting_needs_a_source_of_masks():
 def test_replacing_one_setting_keeps_the_recipes_own_method():
     recipe = PRESETS["guo"].replace(matte={"band": 3}).replace(matte={"constraints": "band"})
     assert (recipe.matte.name, recipe.matte.band, recipe.matte.constraints) == ("closed-form", 3, "band")
+
+
+def test_a_recipe_that_names_the_released_relight_opens_as_the_learned_one():
+    stored = {"method": "local-ratio", "certainty": 0.6, "support": 0.4, "highest_gain": 5.0}
+    migrated = {"method": "learned", "model": None, "certainty": 0.6}
+    assert Recipe.from_dict({"version": 1, "relight": stored}).to_dict()["relight"] == migrated
+    assert Recipe.from_dict({"relight": {"support": 0.6}}) == Recipe()

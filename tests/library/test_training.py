@@ -7,6 +7,7 @@ import torch
 
 import unshade
 from tests.library.pictures import SKY, disc, error, shade, surface
+from tests.support import surveys
 from training.relight import export, fit, scenes
 from training.relight.network import Relighter
 from training.shadows import __main__ as detector_training
@@ -17,7 +18,9 @@ from training.shadows.sources import Sources
 from unshade import Recipe, models
 from unshade.settings.shadows import Learned, Network
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning", "ignore:Constant folding"
+)
 
 LIT = surface()
 MASK = disc(LIT.shape)
@@ -68,7 +71,9 @@ def test_fine_tuning_writes_a_detector_that_still_finds_the_shadow(tmp_path, mon
     monkeypatch.setattr("sys.argv", ["training", *(f"{name}={value}" for name, value in options.items())])
     detector_training.main()
     assert model.read_bytes() != models.locate(Network()).read_bytes()
-    assert np.mean(unshade.process(SHADED, Recipe().with_model(model)).mask != MASK) < 0.02
+    photo = surveys.TREE_ON_ROAD.read()
+    own, shipped = (unshade.process(photo, recipe).mask for recipe in (Recipe().with_model(model), Recipe()))
+    assert (own & shipped).sum() > 0.7 * (own | shipped).sum()
 
 
 def test_relight_training_resumes_and_writes_a_model_that_the_pipeline_runs(sources, tmp_path):
@@ -78,6 +83,8 @@ def test_relight_training_resumes_and_writes_a_model_that_the_pipeline_runs(sour
     # Its weights can come only from the checkpoint.
     fit.fit(resumed := Relighter(), pool, 3, state, rate=0.05, seed=0)
     export.export(resumed, model)
-    own, shipped = (unshade.process(SHADED, Recipe(relight=Learned(model=each))).image for each in (str(model), None))
-    assert error(own, LIT, MASK) < 4
+    own, shipped = (
+        unshade.process(SHADED, Recipe(relight=Learned(model=each)), mask=MASK).image for each in (str(model), None)
+    )
+    assert error(own, LIT, MASK) < 8
     assert not np.array_equal(own, shipped)

@@ -14,7 +14,7 @@ from unshade.settings.shadows import Learned
 from unshade.stages import Detection, Matte, Relighting
 from unshade.working_copy import WorkingCopy
 
-_FACE_KEEPS = 0.2
+_FACE_KEEPS = 0.15
 """A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
 
 
@@ -26,8 +26,8 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     belief = Belief.of(photo.image, detection, settings.certainty)
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
-    model, cues = models.locate(settings), cues_of(detection, matte)
-    log_gain = passes.broad_log_gain(model, photo.image, cues, zoom=1 + 0.75 * intricacy(detection.probability))
+    model, cues, intricate = models.locate(settings), cues_of(detection, matte), intricacy(detection.probability)
+    log_gain = passes.broad_log_gain(model, photo.image, cues, zoom=1 + 0.75 * intricate)
 
     def steps(log_gain: Array) -> Steps:
         return Steps.of(photo.image, detection.probability, log_gain, belief.relit.shape)
@@ -35,7 +35,9 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     belief = belief.borne_out(steps(cv2.transform(log_gain, passes.TO_RGB)), detection.vouched)
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
-    image, reach = photo.closest, belief.reach()
+    # A pass at twice the working size costs more than all the rest, and only small shadows gain from it.
+    image = photo.closest if intricate or photo.closest.size < 2 * photo.image.size else photo.image
+    reach = belief.reach()
     if prediction := detection.prediction:
         reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
     log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)

@@ -15,11 +15,14 @@ _CELL = 4
 """Shadows are judged in cells of this many working pixels."""
 _DOUBTED, _BELIEVED = 0.8, 0.95
 """The probabilities, at a shadow's surest spot, between which it goes from being left to being relit in full."""
-_UNSURE_SPAN = 0.25
+_MOST_DOUBT = 3
+"""With this many times the doubt about the photo that `certainty` allows, nothing is relit."""
 _BLACK, _LEGIBLE = 4, 9
 """The levels between which a shadow begins to hold something that could be brought back."""
-_OPEN, _CLOSED = 0.3, 0.5
+_OPEN, _CLOSED = 0.4, 0.6
 """The shares of a shadow's step in brightness which, once closed, mean that it is left, and that it is relit."""
+_THIN = 3
+"""The first estimate is too coarse to close a shadow that is only so many cells wide."""
 _FAINTEST = 0.015
 """A smaller step in log brightness is no shadow."""
 _PENUMBRA = 11
@@ -45,7 +48,8 @@ class Belief(NamedTuple):
 
         seeds = ramp(greatest(cv2.blur(detection.probability, (3, 3))), _DOUBTED, _BELIEVED)
         if detection.prediction:
-            seeds *= np.float32(np.clip((detection.prediction.has_shadow - certainty) / _UNSURE_SPAN + 1, 0, 1))
+            doubt = (1 - detection.prediction.has_shadow) / (1 - certainty + 1e-6)
+            seeds *= np.float32(np.clip((_MOST_DOUBT - doubt) / (_MOST_DOUBT - 1), 0, 1))
         if detection.vouched is not None:
             seeds = np.maximum(seeds, greatest(detection.vouched.astype(np.float32)))
         detected = ramp(greatest(detection.probability), 0.2, 0.5)
@@ -66,9 +70,12 @@ class Belief(NamedTuple):
 
         before, after = (along_edge(mean_channel(each)) for each in (steps.before, steps.after))
         closed = ramp(1 - after / np.maximum(before, 1e-6), _OPEN, _CLOSED)
+        length = along_edge(np.ones_like(self.relit)) + 1
+        width = 4 * np.bincount(shadows.ravel(), self.detected.ravel()) / length
+        closed = np.maximum(closed, 1 - ramp(width, _THIN, 2 * _THIN))
         if vouched is not None:
             closed[shadows[resized(vouched.astype(np.float32), shadows.shape[::-1]) > 0.5]] = 1
-        darker = ramp(before / (along_edge(np.ones_like(self.relit)) + 1), _FAINTEST, 2 * _FAINTEST)
+        darker = ramp(before / length, _FAINTEST, 2 * _FAINTEST)
         return self._replace(relit=self.relit * (closed * darker).astype(np.float32)[shadows])
 
     def reach(self) -> Array:
