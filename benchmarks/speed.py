@@ -18,7 +18,8 @@ import unshade
 from benchmarks.formats import cpu_seconds, with_opencv, write_sample
 from tests.support import demo
 from tests.support.commands import UNSHADE
-from unshade.recipe import PRESETS
+
+PRESETS = "default", "guo", "bhattacharyya"
 
 
 def large_photos(paths: list[Path], folder: Path) -> None:
