@@ -13,8 +13,10 @@ from unshade.stages import Detection
 
 _CELL = 4
 """Shadows are judged in cells of this many working pixels."""
-_DOUBTED, _BELIEVED = 0.8, 0.95
+_DOUBTED, _BELIEVED = 0.9, 0.985
 """The probabilities, at a shadow's surest spot, between which it goes from being left to being relit in full."""
+_THING, _SHADE = 0.8, 0.95
+"""The same for each part of a shadow. Below them, it is as often a dark thing that touches the shadow."""
 _MOST_DOUBT = 3
 """With this many times the doubt about the photo that `certainty` allows, nothing is relit."""
 _BLACK, _LEGIBLE = 4, 9
@@ -52,11 +54,11 @@ class Belief(NamedTuple):
             seeds *= np.float32(np.clip((_MOST_DOUBT - doubt) / (_MOST_DOUBT - 1), 0, 1))
         if detection.vouched is not None:
             seeds = np.maximum(seeds, greatest(detection.vouched.astype(np.float32)))
-        detected = ramp(greatest(detection.probability), 0.2, 0.5)
+        probability = greatest(detection.probability)
         brightness = cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(axis=2)
         legible = ramp(cv2.erode(brightness, square(5)), _BLACK, _LEGIBLE)
-        relit = _flooded(seeds * legible, detected)
-        return cls(detected, np.maximum(seeds - relit, 0), relit)
+        relit = _flooded(seeds * legible, ramp(probability, _THING, _SHADE))
+        return cls(ramp(probability, 0.2, 0.5), np.maximum(seeds - relit, 0), relit)
 
     def borne_out(self, steps: Steps, vouched: Array | None) -> "Belief":
         """Without the shadows whose step the network's first estimate leaves open.
@@ -79,8 +81,13 @@ class Belief(NamedTuple):
         return self._replace(relit=self.relit * (closed * darker).astype(np.float32)[shadows])
 
     def reach(self) -> Array:
-        """The share of the gain that applies in each cell: all of it in believed shadows and their penumbras."""
-        return cv2.blur(cv2.dilate(self.relit, square(_PENUMBRA)), (5, 5))
+        """The share of the gain that applies in each cell: all of it in believed shadows and their penumbras.
+
+        What the detector marked beside them without being believed is spared.
+        """
+        around = cv2.blur(cv2.dilate(self.relit, square(_PENUMBRA)), (5, 5))
+        doubted = cv2.erode(self.detected, square(3)) * (1 - cv2.dilate(self.relit, square(3)))
+        return np.asarray(around * (1 - cv2.blur(doubted, (3, 3))))
 
 
 def _flooded(seeds: Array, ceiling: Array) -> Array:
