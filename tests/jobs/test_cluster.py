@@ -54,7 +54,7 @@ def test_a_bucket_that_another_ledger_writes_to_is_refused_or_pauses_the_job(alb
     store.write(reservation.NAME, json.dumps(taken_over | {"until": 1}).encode())
     unshade("resume", job)
     assert finished(job).counts["done"] == 1
-    assert store.stat(reservation.NAME) is None
+    until(lambda: store.stat(reservation.NAME) is None)
 
 
 def test_only_takes_its_list_from_s3_and_postgresql_takes_undecodable_names(album, bucket, background):

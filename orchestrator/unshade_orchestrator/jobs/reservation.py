@@ -78,7 +78,8 @@ def release(job: Job) -> None:
     with suppress(StoreError):  # one that stays runs out
         store = _dest(job)
         holder, version = _read(store)
-        if holder.is_for(job):
+        # A short job can end before it has renewed over another's reservation that ran out.
+        if holder.is_for(job) or (holder.job and not holder.is_alive()):
             try:
                 store.delete(NAME)
             except RefusedError:
