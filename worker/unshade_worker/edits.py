@@ -14,7 +14,14 @@ _NO_PICTURE = 128
 
 
 def is_edit(
-    source: Store, path: str, dest: Store, name: str, options: OutputOptions, result: Content | None = None
+    source: Store,
+    path: str,
+    dest: Store,
+    name: str,
+    options: OutputOptions,
+    result: Content | None = None,
+    *,
+    unrelit: bool = False,
 ) -> bool:
     """Compare `path` in `source`, and its `result` if it has one, with the earlier output `name` in `dest`."""
     if why_not_a_photo(path, options) is None:
@@ -22,7 +29,8 @@ def is_edit(
 
         with suppress(PhotoError):
             earlier, data = (comparable(stored(*each), options) for each in ((dest, name), (source, path)))
-            return likeness.is_edit(earlier, data, comparable(opener_of(result), options) if result else data, options)
+            relit = comparable(opener_of(result), options) if result else data
+            return likeness.is_edit(earlier, data, relit, options, unrelit=unrelit)
         if (entry := dest.stat(name)) and entry.size < _NO_PICTURE:
             return True
     return _holds_most_of(source, path, _samples(dest, name))

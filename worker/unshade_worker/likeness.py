@@ -20,13 +20,16 @@ _AGREEMENT, _AGREEMENT_IN_ONE_SHOT = 0.85, 0.6
 """The share of its detail that an edit keeps."""
 
 
-def is_edit(earlier: bytes, source: bytes, result: bytes, options: OutputOptions) -> bool:
-    """Whether `source`, or its `result`, shows the photo that the output `earlier` was made from."""
+def is_edit(earlier: bytes, source: bytes, result: bytes, options: OutputOptions, *, unrelit: bool = False) -> bool:
+    """Whether `source`, or its `result`, shows the photo that the output `earlier` was made from.
+
+    An `unrelit` source has no result yet, and so differs from `earlier` wherever that was relit.
+    """
     old, *new = (open_photo(data, options) for data in (earlier, *dict.fromkeys((result, source))))
     one_shot = _is_one_shot(old, new[-1])
     if one_shot is False:  # a burst or a time lapse, unless only the clock was put right
         return any(_has_the_same_grain(old, photo) for photo in new)
-    needed = _AGREEMENT_IN_ONE_SHOT if one_shot else _AGREEMENT
+    needed = _AGREEMENT_IN_ONE_SHOT if one_shot or unrelit else _AGREEMENT
     grey = _grey(old)
     return any(_agreement(*pair) >= needed for photo in new for pair in _alignments(grey, _grey(photo)))
 

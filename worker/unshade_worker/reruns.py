@@ -195,7 +195,9 @@ class Reruns:
         for record in self._companions(found.target) if why_not_a_photo(original.path) == "sidecar" else ():
             with suppress(MissingError):
                 settled = source.digest(record.source_path)[0] == record.source_sha256
-                verdicts.append(settled or edits.is_edit(source, record.source_path, dest, record.path, options))
+                verdicts.append(
+                    settled or edits.is_edit(source, record.source_path, dest, record.path, options, unrelit=True)
+                )
         return (
             all(verdicts) if verdicts else edits.is_edit(source, original.path, dest, found.target.name, options, data)
         )
