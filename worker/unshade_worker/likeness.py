@@ -16,7 +16,7 @@ from unshade.photo import Photo, open_photo, shown
 _SIDE = 1024
 """Of the copies that are compared. Two pages of print differ at this size."""
 _SHOT = Base.DateTimeOriginal, Base.SubsecTimeOriginal, Base.BodySerialNumber
-_AGREEMENT, _AGREEMENT_IN_ONE_SHOT = 0.85, 0.6
+_AGREEMENT, _AGREEMENT_IN_ONE_SHOT, _AGREEMENT_UNRELIT = 0.85, 0.6, 0.5
 """The share of its detail that an edit keeps."""
 
 
@@ -29,7 +29,7 @@ def is_edit(earlier: bytes, source: bytes, result: bytes, options: OutputOptions
     one_shot = _is_one_shot(old, new[-1])
     if one_shot is False:  # a burst or a time lapse, unless only the clock was put right
         return any(_has_the_same_grain(old, photo) for photo in new)
-    needed = _AGREEMENT_IN_ONE_SHOT if one_shot or unrelit else _AGREEMENT
+    needed = _AGREEMENT_UNRELIT if unrelit else _AGREEMENT_IN_ONE_SHOT if one_shot else _AGREEMENT
     grey = _grey(old)
     return any(_agreement(*pair) >= needed for photo in new for pair in _alignments(grey, _grey(photo)))
 
