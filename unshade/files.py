@@ -76,7 +76,17 @@ def advance(
         raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
     for scene in scenes:
         study(scene, recipe, options, stages)
-    return msgspec.msgpack.encode(_Carried([scene.to_bytes() for scene in scenes]))
+    return carrying([scene.to_bytes() for scene in scenes])
+
+
+def carrying(scenes: list[bytes]) -> bytes:
+    """What hands these packed scenes, one for each page, to a later stage."""
+    return msgspec.msgpack.encode(_Carried(scenes))
+
+
+def carried_scenes(carried: bytes) -> list[bytes]:
+    """The packed scenes in what `advance` returned. A long document has none."""
+    return msgspec.msgpack.decode(carried, type=_Carried).scenes or []
 
 
 def render(

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from unshade import files, pipeline
@@ -73,24 +72,22 @@ class Draft:
 
     def carried(self, edits: Edits) -> bytes:
         """What the stages would hand to the last step, with the first page as it was previewed."""
-        scenes = [self.scene(edits)[0].to_bytes(), *self._carried["scenes"][1:]]
-        return msgspec.msgpack.encode(self._carried | {"scenes": scenes})
+        return files.carrying([self.scene(edits)[0].to_bytes(), *self._scenes[1:]])
 
     @cached_property
-    def _carried(self) -> dict[str, Any]:
+    def _scenes(self) -> list[bytes]:
         inputs, masks = self.inputs, self._stores.masks
         if masks and inputs.mask is None:
             raise missing_mask(masks, self._path)
         given: dict[str, Any] = {"mask": inputs.mask, "later_masks": inputs.later_masks}
-        packed = files.advance(inputs.data, self._recipe, self._spec.options, STAGES, **given)
-        return msgspec.msgpack.decode(packed, type=dict[str, Any])
+        return files.carried_scenes(files.advance(inputs.data, self._recipe, self._spec.options, STAGES, **given))
 
     @cached_property
     def _studied(self) -> Scene:
-        if self.inputs.mosaic or not self._carried["scenes"]:
+        if self.inputs.mosaic or not self._scenes:
             kind = "an orthomosaic" if self.inputs.mosaic else "so long a document"
             raise ReviewError(f"{kind} has no mask or preview here, and takes no strokes: undo any that you made")
-        return Scene.from_bytes(self._carried["scenes"][0])
+        return Scene.from_bytes(self._scenes[0])
 
 
 def mask_of(scene: Scene) -> Array:
