@@ -47,9 +47,9 @@ def test_each_shadow_is_believed_as_far_as_its_own_step_closes():
     image, probability = shade(LIT, left | right), (left | right).astype(np.float32)
     belief = Belief.of(image, Detection(probability, left | right), certainty=0.5)
     estimate = -np.log(SKY) * (left + 0.2 * right).astype(np.float32)[..., None]
-    steps = Steps.of(image, probability, estimate, belief.relit.shape)
-    assert belief.borne_out(steps, vouched=None).relit[37, [25, 75]].tolist() == [1, 0]
-    assert belief.borne_out(steps, vouched=right).relit[37, [25, 75]].tolist() == [1, 1]
+    steps = Steps.of(image, probability, belief.relit.shape)
+    assert belief.borne_out(steps, estimate, vouched=None).relit[37, [25, 75]].tolist() == [1, 0]
+    assert belief.borne_out(steps, estimate, vouched=right).relit[37, [25, 75]].tolist() == [1, 1]
 
 
 def test_a_mask_over_something_brighter_changes_nothing():

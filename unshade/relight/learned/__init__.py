@@ -28,11 +28,8 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
         return verdict.left_alone(detection, belief)
     model, cues, intricate = models.locate(settings), cues_of(detection, matte), intricacy(detection.probability)
     log_gain = passes.broad_log_gain(model, photo.image, cues, zoom=1 + 0.75 * intricate)
-
-    def steps(log_gain: Array) -> Steps:
-        return Steps.of(photo.image, detection.probability, log_gain, belief.relit.shape)
-
-    belief = belief.borne_out(steps(cv2.transform(log_gain, passes.TO_RGB)), detection.vouched)
+    steps = Steps.of(photo.image, detection.probability, belief.relit.shape)
+    belief = belief.borne_out(steps, cv2.transform(log_gain, passes.TO_RGB), detection.vouched)
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
     # A pass at twice the working size costs more than all the rest, and only small shadows gain from it.
@@ -42,7 +39,8 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
         reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
     log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)
     log_gain = scaled(cv2.transform(log_gain, passes.TO_RGB), resize_like(reach, image))
-    return verdict.relit(detection, belief, steps(log_gain), Gain(np.exp(log_gain), 255 * passes.BLACK_OFFSET, image))
+    gain = Gain(np.exp(log_gain), 255 * passes.BLACK_OFFSET, image)
+    return verdict.relit(detection, belief, steps, log_gain, gain)
 
 
 def cues_of(detection: Detection, matte: Matte) -> Array:

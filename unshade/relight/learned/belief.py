@@ -55,13 +55,13 @@ class Belief(NamedTuple):
         if detection.vouched is not None:
             seeds = np.maximum(seeds, greatest(detection.vouched.astype(np.float32)))
         probability = greatest(detection.probability)
-        brightness = cv2.resize(image, size, interpolation=cv2.INTER_AREA).max(axis=2)
+        brightness = resized(image, size).max(axis=2)
         legible = ramp(cv2.erode(brightness, square(5)), _BLACK, _LEGIBLE)
         relit = _flooded(seeds * legible, ramp(probability, _THING, _SHADE))
         return cls(ramp(probability, 0.2, 0.5), np.maximum(seeds - relit, 0), relit)
 
-    def borne_out(self, steps: Steps, vouched: Array | None) -> "Belief":
-        """Without the shadows whose step the network's first estimate leaves open.
+    def borne_out(self, steps: Steps, log_gain: Array, vouched: Array | None) -> "Belief":
+        """Without the shadows whose step the network's first estimate, `log_gain`, leaves open.
 
         Those are mostly openings and unlit sides, beside which nothing of their kind is lit. To lift them makes fog.
         """
@@ -70,7 +70,7 @@ class Belief(NamedTuple):
         def along_edge(field: Array) -> Array:
             return np.bincount(shadows.ravel(), (field * steps.edges).ravel())
 
-        before, after = (along_edge(mean_channel(each)) for each in (steps.before, steps.after))
+        before, after = (along_edge(mean_channel(each)) for each in (steps.before, steps.after(log_gain)))
         closed = ramp(1 - after / np.maximum(before, 1e-6), _OPEN, _CLOSED)
         length = along_edge(np.ones_like(self.relit)) + 1
         width = 4 * np.bincount(shadows.ravel(), self.detected.ravel()) / length

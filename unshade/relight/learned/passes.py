@@ -45,11 +45,11 @@ def fine_log_gain(model: Path, image: Array, cues: Array, log_gain: Array, reach
         log_gain = fine_log_gain(model, shrink(image, ((width + 1) // 2, (height + 1) // 2)), cues, log_gain, reach)
     log_gain, cues = cv2.resize(log_gain, (width, height)), resized(cues, (width, height))
     window = box_around(cv2.resize(reach.view(np.uint8), (width, height)), _MARGIN)
-    log_gain[window] = refined(model, image[window], log_gain[window], cues[window])
+    log_gain[window] = _refined(model, image[window], log_gain[window], cues[window])
     return log_gain
 
 
-def refined(model: Path, image: Array, log_gain: Array, cues: Array) -> Array:
+def _refined(model: Path, image: Array, log_gain: Array, cues: Array) -> Array:
     """One pass over a part of any size. All three have that size."""
     height, width = image.shape[:2]
     image, log_gain, cues = (

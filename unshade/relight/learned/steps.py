@@ -16,20 +16,22 @@ _ACROSS = (7, 7)
 class Steps(NamedTuple):
     before: Array
     """The log colour on the lit side less that in the shadow, for red, green and blue."""
-    after: Array
     edges: Array
     """How much of an edge runs through each cell."""
+    sides: list[Array]
+    """How much each cell counts as shadow, and as lit."""
 
     @classmethod
-    def of(cls, image: Array, probability: Array, log_gain: Array, shape: tuple[int, ...]) -> "Steps":
-        image, shadow, log_gain = (resized(each, (shape[1], shape[0])) for each in (image, probability, log_gain))
+    def of(cls, image: Array, probability: Array, shape: tuple[int, ...]) -> "Steps":
+        image, shadow = (resized(each, (shape[1], shape[0])) for each in (image, probability))
         sides = [0.9 * cv2.erode(each, square(3)) + 0.1 * each + 1e-3 for each in (shadow, 1 - shadow)]
+        return cls(_across(np.log(image + np.float32(255 * BLACK_OFFSET)), sides), local_range(shadow, 3), sides)
 
-        def across(field: Array) -> Array:
-            inner, outer = (
-                scaled(cv2.blur(scaled(field, side), _ACROSS), 1 / cv2.blur(side, _ACROSS)) for side in sides
-            )
-            return np.asarray(outer - inner)
+    def after(self, log_gain: Array) -> Array:
+        """The step that a log gain of any size leaves."""
+        return np.asarray(self.before + _across(resized(log_gain, self.edges.shape[::-1]), self.sides))
 
-        before = across(np.log(image + np.float32(255 * BLACK_OFFSET)))
-        return cls(before, before + across(log_gain), local_range(shadow, 3))
+
+def _across(field: Array, sides: list[Array]) -> Array:
+    inner, outer = (scaled(cv2.blur(scaled(field, side), _ACROSS), 1 / cv2.blur(side, _ACROSS)) for side in sides)
+    return np.asarray(outer - inner)

@@ -34,11 +34,13 @@ def page_evened(gain: Gain, paper: float) -> Relighting:
     return Relighting(Reason.SHADOW_REMOVED, (gain,), _ratio(gain.field), confidence=paper**0.5)
 
 
-def relit(detection: Detection, belief: Belief, steps: Steps, gain: Gain) -> Relighting:
+def relit(detection: Detection, belief: Belief, steps: Steps, log_gain: Array, gain: Gain) -> Relighting:
     """Results go wrong where the detector wavers, and where an edge still shows afterwards."""
     shadow = detection.probability[::2, ::2]
     decided = (np.count_nonzero(shadow > 0.9) + 1) / (np.count_nonzero(shadow > 0.2) + 1)
-    before, after = (float((mean_channel(np.abs(each)) * steps.edges).sum()) for each in (steps.before, steps.after))
+    before, after = (
+        float((mean_channel(np.abs(each)) * steps.edges).sum()) for each in (steps.before, steps.after(log_gain))
+    )
     closed = max(1 - after / (before + 1e-6), 0)
     partly = (belief.detected - belief.relit).mean() > max(_TRIFLE, belief.relit.mean() / 3)
     reason = Reason.PARTLY_REMOVED if partly else Reason.SHADOW_REMOVED
