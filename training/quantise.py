@@ -39,18 +39,6 @@ def products(source: Path, path: Path) -> None:
     )
 
 
-def take_bytes(path: Path) -> None:
-    """Let a network be given its input in 8 bits, in the range that it was quantised for."""
-    model = onnx.load(path)
-    (given,) = model.graph.input
-    (first,) = (node for node in model.graph.node if given.name in node.input)
-    for node in model.graph.node:
-        node.input[:] = [given.name if name == first.output[0] else name for name in node.input]
-    model.graph.node.remove(first)
-    given.type.tensor_type.elem_type = onnx.TensorProto.UINT8
-    onnx.save(model, path)
-
-
 def weights(path: Path) -> dict[str, Array]:
     """A model's weights as float32, under the names that they had before."""
     stored = {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}

@@ -47,7 +47,9 @@ class Scene:
 
     @property
     def note(self) -> str | None:
-        return next((each.note for each in self._findings() if each.note), None)
+        """The latest, since a stage knows what those before it found."""
+        findings = (self.left_alone, self.relighting, self.detection, self.despeculation)
+        return next((each.note for each in findings if each and each.note), None)
 
     def to_bytes(self) -> bytes:
         """A lossless form, for passing between machines."""
@@ -58,7 +60,3 @@ class Scene:
         if not isinstance(scene := packing.unpack(data), Scene):
             raise ValueError("the bytes hold no scene")
         return scene
-
-    def _findings(self) -> list[Finding]:
-        """The latest first, since a stage knows what those before it found."""
-        return [each for each in (self.left_alone, self.relighting, self.detection, self.despeculation) if each]
