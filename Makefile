@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint cluster bench
+.PHONY: demo test lint servers cluster bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -20,13 +20,18 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+servers: .venv/installed
 	$(BIN)/python -m deploy.install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+# The tests start hundreds of processes, which may be barred from writing bytecode themselves.
+# Many tests mostly wait for a server or a lease, so four run at once even on two cores.
+test: .venv/installed
+	$(MAKE) --no-print-directory --jobs 2 lint servers
+	$(BIN)/python -m compileall -q unshade storage worker orchestrator deploy tests/support
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 cluster: .venv/installed
 	$(BIN)/python -m deploy.cluster
 
-bench: .venv/installed
-	$(BIN)/python -m deploy.install
+bench: servers
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)")

@@ -102,7 +102,7 @@ class Postgres(Server):
 class S3(Server):
     """SeaweedFS: its master, volume server, filer and S3 gateway in one process.
 
-    It serves reads within seconds of starting, but may hold writes back for the first 20.
+    It serves reads within seconds of starting, but may hold writes back for the first 15.
     """
 
     stop_seconds = 3  # by then its files are closed, but it may wait half a minute more for its own connections
@@ -116,6 +116,7 @@ class S3(Server):
             *(require("weed"), "server", "-s3", f"-dir={self.data}", f"-ip={HOST}", f"-ip.bind={HOST}"),
             *(f"-{flag}={port}" for flag, port in zip(flags, self.ports, strict=True)),
             *("-s3.port.iceberg=0", "-master.telemetry=false", "-master.volumeSizeLimitMB=1024"),
+            "-master.peers=none",  # else it waits for an election
             *("-volume.max=10000", "-volume.minFreeSpace=64MiB", "-volume.preStopSeconds=0"),
         ]
         self.env = self.environment() | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # else each bucket opens seven
