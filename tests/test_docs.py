@@ -43,7 +43,7 @@ def follow(lines):
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize("name", ["folder", "review", "photogrammetry", "documents", "recipes", "effects", "evaluate"])
+@pytest.mark.parametrize("name", ["folder", "review", "mapping", "documents", "recipes", "cli"])
 def test_a_guides_commands_run(name, desk, monkeypatch):
     monkeypatch.setenv("UNSHADE_DATABASE_URL", f"sqlite:///{desk}/ledger.sqlite")
     for recipe in blocks(f"docs/{name}.md", "toml"):
@@ -63,9 +63,9 @@ def test_the_cluster_guide_and_the_readme_run(desk, cluster_env, s3_server):
     assert "wall.jpg" in (desk / "report.html").read_text()
 
 
-@pytest.mark.parametrize("name", ["python", "effects"])
-def test_the_python_examples_run(name, desk):
-    subprocess.run([sys.executable, "-c", blocks(f"docs/{name}.md", "python")[0]], check=True)
+def test_the_python_examples_run(desk, monkeypatch):
+    monkeypatch.setenv("UNSHADE_DATABASE_URL", f"sqlite:///{desk}/ledger.sqlite")
+    subprocess.run([sys.executable, "-c", "\n".join(blocks("docs/python.md", "python"))], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
