@@ -152,7 +152,7 @@ def process_file(
     """Process one photo into the file `dest`, which appears whole or not at all.
 
     `recipe` may be a preset's name. If `dest` has another format's extension, the photo is converted to it.
-    A TIFF's sidecars go beside `dest`.
+    A map's sidecars, such as its world file, go beside `dest`.
     """
     source, dest = Path(source), Path(dest)
     recipe = recipe if isinstance(recipe, Recipe) else Recipe.preset(recipe)

@@ -59,7 +59,11 @@ RAW = OtherKind(
 _OTHER_KINDS = (
     RAW,
     OtherKind("video", "3gp avi insv lrf lrv m2ts m4v mkv mov mp4 mpeg mpg mts webm wmv", rb"....ftyp"),
-    OtherKind("sidecar", "aae dop jgw json mrk msk nav obs ovr pgw pp3 prj srt tfw thm tiffw tifw wld xml xmp"),
+    OtherKind(
+        "sidecar",
+        "aae dop json mrk msk nav obs ovr pp3 prj srt thm xml xmp "
+        "bmpw bpw jgw jpegw jpgw pgw pngw tfw tiffw tifw webpw wld wpw",
+    ),
     OtherKind(
         "unsupported picture format",
         "exr gif hdr ico j2k jp2 jxl psb psd svg tga",

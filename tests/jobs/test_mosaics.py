@@ -83,7 +83,7 @@ def test_sidecars_and_georeferenced_masks_come_along_and_stay_up_to_date(album):
         dataset.build_overviews([2], Resampling.average)
     saved = album.root / "saved"
     rows = run(album, save_masks=str(saved))
-    assert (rows["ortho.tif"]["state"], rows["ortho.tfw"]["error"]) == ("done", "sidecar that goes with its TIFF")
+    assert (rows["ortho.tif"]["state"], rows["ortho.tfw"]["error"]) == ("done", "sidecar that goes with its picture")
     assert album.files().keys() == {"ortho.tif", "ortho.tfw", "ortho.tif.aux.xml", "ortho.tif.ovr"}
     with rasterio.open(saved / "ortho.tif.png") as mask:
         assert (mask.crs, mask.transform) == (maps.PLACE["crs"], maps.PLACE["transform"])
@@ -154,6 +154,42 @@ def test_one_mosaic_takes_its_sidecars_to_a_new_name_beside_it(album):
     folder, album.source, album.dest = album.source, source, source.with_name("clean.tif")
     run(album)
     assert album.files(folder).keys() == {"ortho.tif", "ortho.tfw", "clean.tif", "clean.tfw"}
+
+
+WORLD = b"0.25\n0\n0\n-0.25\n500000.125\n4999999.875\n"
+
+
+@pytest.mark.parametrize(("options", "picture"), [({}, "map.jpg"), ({"format": "png"}, "map.png")])
+@pytest.mark.parametrize("ending", ["jgw", "JGW", "wld"])
+def test_a_world_file_follows_a_jpeg(album, ending, options, picture):
+    album.add("map.jpg")
+    album.put(album.source / f"map.{ending}", WORLD)
+    album.put(album.source / "other.jgw", WORLD)
+    assert run(album, **options)[f"map.{ending}"]["error"] == "sidecar that goes with its picture"
+    assert len(album.files()) == 2
+    with rasterio.open(album.dest / picture) as dataset:
+        assert dataset.transform == maps.PLACE["transform"]
+
+
+def test_pictures_may_share_a_sidecar_and_stale_overviews_stay_behind(album):
+    album.add("map.jpg", "map.jpeg")
+    add_mosaic(album, 600).rename(album.source / "map.tif")
+    next(album.masks.glob("ortho*")).rename(album.masks / "map.tif.png")
+    for name in ("map.wld", "map.jpg.ovr"):
+        album.put(album.source / name, WORLD)
+    for options in ({}, {"redo": True, "copy_others": True}):
+        rows = run(album, **options)
+        assert [rows[name]["state"] for name in ("map.jpg", "map.jpeg", "map.tif")] == ["done"] * 3
+        assert album.files().keys() == {"map.jpg", "map.jpeg", "map.tif", "map.wld"}
+
+
+def test_world_files_come_along_from_a_bucket(album, bucket):
+    album.add("map.jpg")
+    for name, data in (album.files(album.source) | {"map.jgw": WORLD, "map.xmp": b"<x/>"}).items():
+        open_store(bucket).write(name, data)
+    album.source = bucket
+    run(album)
+    assert album.files().keys() == {"map.jpg", "map.jgw"}
 
 
 def test_the_overviews_of_heights_are_copied_with_them(album):

@@ -4,12 +4,14 @@ import io
 import tomllib
 import warnings
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
 import tifffile
 from rasterio.control import GroundControlPoint
 from rasterio.enums import Resampling
+from rio_cogeo.cogeo import cog_validate
 
 from tests.support import maps, photos
 from unshade import PhotoError, Reason, Recipe, process_file
@@ -84,14 +86,19 @@ def test_every_kind_keeps_its_layout_and_about_its_size(tmp_path, clean, kind):
     assert [path.name for path in dest.parent.iterdir()] == ["clean.tif"]
 
 
-@pytest.mark.parametrize("kind", ["cog", "lossy jpeg cog"])
-def test_a_cloud_optimised_file_has_its_directories_first_and_then_its_tiles_from_coarse_to_fine(tmp_path, clean, kind):
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "cog" in kind])
+def test_a_cloud_optimised_file_passes_the_validator(tmp_path, clean, kind):
     dest, _ = clean(maps.write(tmp_path / "ortho.tif", KINDS[kind][0], **KINDS[kind][1]))
-    with tifffile.TiffFile(dest) as file:
-        tiles = [offset for page in list(file.pages)[::-1] if not page.is_mask for offset in page.dataoffsets]
-        assert max(page.offset for page in file.pages) < tiles[0]
-    assert tiles == sorted(tiles)
-    assert b"KNOWN_INCOMPATIBLE_EDITION=NO" in dest.read_bytes()[:300]
+    assert cog_validate(dest, strict=True, quiet=True) == (True, [], [])
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+def test_so_does_one_that_is_not_georeferenced(tmp_path, clean):
+    cv2.imwrite(str(plain := tmp_path / "plain.png"), np.moveaxis(BANDS, 0, 2))
+    rasterio.shutil.copy(plain, source := tmp_path / "ortho.tif", **COG)
+    dest, result = clean(source)
+    assert (result.notes, outline(dest)) == ([], outline(source))
+    assert cog_validate(dest, strict=True, quiet=True) == (True, [], [])
 
 
 def test_metadata_and_control_points_stay(tmp_path, clean):

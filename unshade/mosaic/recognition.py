@@ -39,7 +39,7 @@ def is_map(file: BinaryIO, sidecars: Set[str], options: OutputOptions) -> bool:
             return True
         if beyond_gdal(page) and page.imagewidth * page.imagelength <= options.max_megapixels * 1e6:
             return False  # As a photo it loses nothing.
-        return tiff_pages.is_georeferenced(page) or bool(sidecars)
+        return tiff_pages.is_georeferenced(page) or bool(sidecars) or bool(page.parent.gdal_structural_metadata)
 
 
 def beyond_gdal(page: TiffPage) -> list[str]:

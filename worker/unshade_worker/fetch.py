@@ -29,7 +29,7 @@ class Inputs:
     mask_version: str | None = None
     carried: bytes | None = None
     sidecars: dict[str, Entry] = field(default_factory=dict)
-    """A TIFF's, by their endings."""
+    """By their endings."""
     mosaic: StoredMosaic | None = None
     """In place of `data` and `mask`."""
     due: list[Found] = field(default_factory=list)

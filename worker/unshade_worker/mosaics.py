@@ -14,7 +14,16 @@ from unshade.errors import NotAPhotoError, PhotoError
 from unshade.mosaic import is_mosaic
 from unshade.mosaic.source import OVERVIEWS, Source, find_sidecars
 from unshade.output import format_by_name, mask_names, why_not_a_photo
-from unshade_storage.objects import ChangedError, DiskFullError, Entry, MissingError, Origin, RefusedError, Store
+from unshade_storage.objects import (
+    ChangedError,
+    DiskFullError,
+    Entry,
+    FolderStore,
+    MissingError,
+    Origin,
+    RefusedError,
+    Store,
+)
 from unshade_worker import compatibility
 from unshade_worker.contents import stored
 from unshade_worker.stores import Stores
@@ -119,7 +128,14 @@ class StoredMosaic:
         return hashlib.sha256(ascii(terms).encode()).hexdigest()[:16]
 
 
+def looks_for_sidecars(stores: Stores, path: str = "") -> bool:
+    """In a bucket that takes a dozen requests, so there only a TIFF does it, and the listing finds the others'."""
+    return format_by_name(path) == "tiff" or isinstance(stores.source, FolderStore) or bool(stores.spec.renamed)
+
+
 def sidecars_of(stores: Stores, path: str) -> dict[str, Entry]:
+    if not looks_for_sidecars(stores, path):
+        return {}
     return find_sidecars(path, partial(_look, stores.source), stores.spec.options)
 
 
@@ -133,9 +149,9 @@ def find_mosaic(stores: Stores, path: str, sidecars: dict[str, Entry]) -> Stored
 
 
 def is_redrawn(stores: Stores, path: str) -> bool:
-    """Whether the file holds the overviews of a TIFF that is relit, and not of one that is copied."""
+    """Whether the file holds the overviews of a picture that is relit, and not of one that is copied."""
     owner, ending = path[: -len(OVERVIEWS)], path[-len(OVERVIEWS) :]
-    if ending.lower() != OVERVIEWS or format_by_name(owner) != "tiff" or why_not_a_photo(owner):
+    if ending.lower() != OVERVIEWS or why_not_a_photo(owner):
         return False
     from unshade.files import check_header
 

@@ -57,7 +57,7 @@ def copy_target(spec: Spec, path: str) -> Target:
 
 
 def sidecar_target(spec: Spec, path: str, ending: str, sidecar: str) -> Target:
-    """Where the `sidecar` of the TIFF at `path` goes. Its ending keeps its case."""
+    """Where the `sidecar` of the picture at `path` goes. Its ending keeps its case."""
     name = sidecar_name(name_for(spec, path, None), sidecar[-len(ending) :])
     return Target(spec.dest, name, spec.signature if ending == OVERVIEWS else COPY)
 

@@ -6,7 +6,7 @@ It reads no file. Whatever sizes, times and records do not settle is left to a w
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from unshade.mosaic.source import find_sidecars, is_sidecar, keeps_georeferencing
+from unshade.mosaic.source import find_sidecars, is_sidecar, keeps_georeferencing, may_place_a_photo
 from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.ledger.lifecycle import Listed
@@ -14,6 +14,7 @@ from unshade_storage.ledger.outputs import NO_STAMP, Stamp
 from unshade_storage.ledger.schema import State
 from unshade_storage.objects import Entry
 from unshade_worker.freshness import is_up_to_date
+from unshade_worker.mosaics import looks_for_sidecars
 from unshade_worker.spec import Place
 from unshade_worker.stores import Stores
 from unshade_worker.targets import COPY, clash, name_for, options_for
@@ -65,17 +66,23 @@ class Planner:
         return photos, others, self._naming_sidecars(photos, settled)
 
     def _naming_sidecars(self, photos: list[Entry], settled: list[Listed]) -> list[Listed]:
-        """Those that a TIFF takes along have no task, but should not read as left behind."""
+        """Those that a picture takes along have no task, but should not read as left behind."""
         skipped = {file.path: file for file in settled if file.error == "sidecar"}
-        found = (find_sidecars(entry.key, skipped.get, self._spec.options) for entry in (photos if skipped else ()))
+        looking = [entry.key for entry in (photos if skipped else ()) if looks_for_sidecars(self._stores, entry.key)]
+        found = (find_sidecars(path, skipped.get, self._spec.options) for path in looking)
         taken = {file for sidecars in found for file in sidecars.values()}
-        return [file._replace(error="sidecar that goes with its TIFF") if file in taken else file for file in settled]
+        return [
+            file._replace(error="sidecar that goes with its picture") if file in taken else file for file in settled
+        ]
 
     def _followers(self, entries: Sequence[Entry]) -> set[str]:
-        """The sidecars that were copied before, as a TIFF's are. They are kept up to date, even if it has no work."""
+        """The sidecars that were copied before, which are kept up to date, and those that no picture looks for."""
         names = [entry.key for entry in entries if is_sidecar(entry.key)]
         stamps = self.stamps(self._spec.dest, names) if names and keeps_georeferencing(self._spec.options) else []
-        return {stamp.source_path for stamp in stamps if stamp.options == COPY}.intersection(names)
+        copied = {stamp.source_path for stamp in stamps if stamp.options == COPY}.intersection(names)
+        if not stamps or looks_for_sidecars(self._stores):
+            return copied
+        return copied.union(filter(may_place_a_photo, names))
 
     def _unreadable(self, entry: Entry, kind: str | None) -> Listed:
         """A stray link or pipe is no failure, unless it passes for a photo or was asked for. A locked folder is one."""
