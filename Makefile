@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint servers cluster bench
+.PHONY: demo test lint servers wheels cluster bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -29,6 +29,9 @@ test: .venv/installed
 	$(MAKE) --no-print-directory --jobs 2 lint servers
 	$(BIN)/python -m compileall -q unshade storage worker orchestrator deploy tests/support
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
+
+wheels: .venv/installed
+	$(BIN)/python -m deploy.wheels
 
 cluster: .venv/installed
 	$(BIN)/python -m deploy.cluster

@@ -7,6 +7,7 @@ import numpy as np
 
 from unshade.files import advance, render
 from unshade.ops.arrays import Array
+from unshade.optional import is_installed
 from unshade.output import OutputOptions
 from unshade.recipe import PRESETS, STAGES
 
@@ -24,11 +25,12 @@ def picture(width: int) -> tuple[Array, Array]:
 
 def main() -> None:
     options = OutputOptions(layers=("mask", "matte", "highlights"))
+    recipes = [recipe for recipe in PRESETS.values() if is_installed(recipe.detect)]
     for width, depth, channels in itertools.product((320, 1000), (8, 16), (1, 3)):
         pixels, mask = picture(width)
         data = cv2.imencode(".png", (pixels[..., :channels] * (2**depth - 1)).astype(f"uint{depth}"))[1].tobytes()
         # With a mask the later stages run even if the detector finds nothing here.
-        for recipe, given in itertools.product(PRESETS.values(), (None, cv2.imencode(".png", mask)[1].tobytes())):
+        for recipe, given in itertools.product(recipes, (None, cv2.imencode(".png", mask)[1].tobytes())):
             render(data, recipe, options, mask=given)
             if depth == 8 and channels == 3:  # a staged job's arrays may have other types
                 carried = None

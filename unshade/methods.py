@@ -6,6 +6,7 @@ take long to load.
 
 from typing import TypeVar, assert_never
 
+from unshade.optional import check_installed
 from unshade.recipe import DespecularSettings, DetectSettings, MatteSettings, RelightSettings
 from unshade.settings.base import Method
 from unshade.settings.bhattacharyya import Boundaries, RegionFill, Retinex, Wavefront
@@ -58,6 +59,7 @@ def detect(photo: WorkingCopy, settings: DetectSettings) -> Detection:
 
             return by(network, settings)
         case PairedRegions():
+            check_installed(settings)
             from unshade.detect import paired_regions
 
             return by(paired_regions, settings)

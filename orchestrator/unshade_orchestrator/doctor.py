@@ -72,11 +72,15 @@ def _fix_for(url: str) -> str:
 
 def _models() -> Finding:
     from unshade import models
+    from unshade.optional import is_installed
     from unshade.recipe import PRESETS
 
     for recipe in PRESETS.values():
         models.versions(recipe)
-    return Finding("ok", f"the weights of {', '.join(PRESETS)} are installed")
+    found = f"the weights of {', '.join(PRESETS)} are installed"
+    if is_installed(PRESETS["guo"].detect):
+        return Finding("ok", found)
+    return Finding("warn", f"{found}, but guo lacks PyMaxflow", "with a C++ compiler, `pip install pymaxflow`")
 
 
 def _ledger() -> Finding:

@@ -4,12 +4,14 @@ import subprocess
 import sys
 
 import click
+import numpy as np
 import psutil
 import pytest
 from click.testing import CliRunner
 
 from tests.support.commands import UNSHADE
-from unshade import recipe
+from unshade import process, recipe
+from unshade.errors import RecipeError
 from unshade_orchestrator.cli import main
 from unshade_orchestrator.jobs.request import Request
 from unshade_orchestrator.runners import capacity
@@ -68,3 +70,15 @@ def test_the_default_workers_fit_the_container(tmp_path, monkeypatch, membership
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert capacity.default_workers(tmp_path) == expected
+
+
+def test_without_pymaxflow_guo_alone_is_refused_and_told_how_to_get_it(album, monkeypatch):
+    monkeypatch.setitem(sys.modules, "maxflow", None)
+    album.add("a.jpg")
+    refused = CliRunner().invoke(main, ["run", str(album.source), str(album.dest), "--preset", "guo"])
+    assert (refused.exit_code, album.dest.exists()) == (2, False)
+    assert "pip install pymaxflow" in refused.stderr
+    picture = np.full((48, 64, 3), 128, np.uint8)
+    with pytest.raises(RecipeError, match="pip install pymaxflow"):
+        process(picture, recipe.Recipe.preset("guo"))
+    process(picture, recipe.Recipe.preset("guo").only(["matte", "relight"]), mask=np.zeros((48, 64), bool))

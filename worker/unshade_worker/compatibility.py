@@ -7,6 +7,7 @@ import msgspec
 
 from unshade import models
 from unshade.errors import RecipeError
+from unshade.optional import check_installed
 from unshade.recipe import Recipe
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.objects import StoreError
@@ -51,6 +52,7 @@ def open_for_work(job: Job) -> Stores:
 @lru_cache(64)
 def _check_models(job_id: int, recipe: Recipe, wanted: tuple[tuple[str, str], ...]) -> None:
     """Hashes the weights once for each job."""
+    check_installed(recipe.detect)
     here = models.versions(recipe)
     for stage, needed in wanted:
         path = str(models.locate(recipe.methods[stage]))

@@ -75,7 +75,7 @@ def submit(dry_run: bool, as_json: bool, wait: bool, **options: Any) -> None:
 
     options = with_dest(options)
     with following.open_cluster() as ledger:
-        order = preflight.prepare(Request(**options), ledger, dry_run=dry_run)
+        order = preflight.prepare(Request(**options, for_cluster=True), ledger, dry_run=dry_run)
         if dry_run:
             following.print_dry_run(ledger, order, 1, as_json)
             return

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from unshade import models
+from unshade.optional import check_installed
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import WrongCallError
 from unshade_orchestrator.jobs import earlier_jobs, only_list, operands
@@ -29,6 +30,8 @@ class Order(NamedTuple):
 def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order:
     """Nothing is written until every check that needs no writing has passed, and nothing at all in a dry run."""
     recipe, found = request.resolve_recipe(), operands.resolve(request, ledger)
+    if not request.for_cluster:
+        check_installed(recipe.detect)
     source, dest, renamed = found.root, found.dest, {found.photo: found.name} if found.photo and found.name else {}
     for photo, name in renamed.items():
         converted = operands.with_format_of(name, photo, request.output_options())
