@@ -71,6 +71,8 @@ def process_folder(
 def _plain(name: str, value: object) -> object:
     if name in ("staged", "priority"):
         raise TypeError(f"{name} is an option of `unshade submit` alone")
+    if name in ("watch", "for_cluster"):
+        raise TypeError(f"{name} is no option of process_folder")
     if name in ("include", "exclude") and isinstance(value, str):
         return (value,)
     return os.fspath(value) if isinstance(value, os.PathLike) else value

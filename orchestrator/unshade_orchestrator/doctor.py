@@ -12,12 +12,13 @@ from urllib.parse import urlsplit
 from sqlalchemy import text
 
 from unshade_orchestrator.errors import OutageError
-from unshade_storage.ledger import Ledger, LedgerError, workers
+from unshade_storage.ledger import Ledger, LedgerError, sqlite_file, workers
 from unshade_storage.objects import FolderStore, RefusedError, Store, open_source, open_store
 from unshade_worker import broker, settings
 
 _S3_FIX = "check AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and that the server runs"
 _LEDGER_FIX = "check UNSHADE_DATABASE_URL, and that its server runs and has that database"
+_FILE_FIX = "mend that, or name another ledger in UNSHADE_DATABASE_URL"
 _START_A_WORKER = "start one with `unshade worker`"
 _CONNECTIONS = text(
     "SELECT count(*), current_setting('max_connections')::int, current_setting('server_version') "
@@ -40,7 +41,7 @@ class Check(NamedTuple):
 
 def of_everything(source: str | None, dest: str | None) -> Iterator[Check]:
     yield Check("models", _models, "install unshade again")
-    yield Check("ledger", _ledger, _LEDGER_FIX)
+    yield Check("ledger", _ledger, _FILE_FIX if settings.database_url().startswith("sqlite") else _LEDGER_FIX)
     yield Check("broker", _broker, "check UNSHADE_BROKER_URL and its password, and that Redis runs")
     if _is_cluster():
         yield Check("workers", _workers, _LEDGER_FIX)
@@ -84,10 +85,15 @@ def _models() -> Finding:
 
 
 def _ledger() -> Finding:
-    with closing(Ledger(settings.database_url())) as ledger, ledger.write() as db:
+    with (
+        closing(Ledger(settings.database_url())) as ledger,
+        (ledger.read if ledger.is_sqlite else ledger.write)() as db,
+    ):
         if ledger.is_sqlite:
             if _is_cluster():
                 raise LedgerError(f"a cluster needs PostgreSQL, but the ledger is {ledger}")
+            if (verdict := db.scalar(text("PRAGMA integrity_check(1)"))) != "ok":
+                raise sqlite_file.damaged(str(ledger.engine.url.database), verdict.splitlines()[-1])
             return Finding("ok", f"{ledger}, which serves `unshade run`")
         used, most, version = db.execute(_CONNECTIONS).one()
     found = f"{ledger} (PostgreSQL {version.split()[0]}, {used} of {most} connections in use)"

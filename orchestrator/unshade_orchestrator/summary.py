@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection
 
 from unshade_storage.ledger import results
+from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.progress import Progress
 from unshade_storage.ledger.schema import OPEN, JobState, State
 
@@ -106,6 +108,24 @@ def status(now: Progress) -> str:
         "per photo": ", ".join(f"{step} {seconds * 1000:.0f} ms" for step, seconds in now.stage_seconds.items()),
     }
     return "\n".join(printable(f"{name:<10} {value}") for name, value in rows.items() if value)
+
+
+def table(listed: Iterable[tuple[Job, Progress]]) -> str:
+    rows = [["JOB", "STATE", "STARTED", "TIME", "FILES", "TO DO", "FAILED", "CONFLICTS", "OWNER", "SOURCE", "DEST"]]
+    for job, now in listed:
+        state = "waiting" if now.state == JobState.RUNNING and now.reason else now.state
+        started = datetime.fromtimestamp(job.created_at).strftime("%Y-%m-%d %H:%M")
+        counts = now.total, now.pending, now.counts[State.FAILED], now.counts[State.CONFLICT]
+        cells = [str(now.job), state, started, duration(now.elapsed), *(f"{count:,}" for count in counts)]
+        rows.append([*cells, *map(printable, (job.owner or "-", now.source, now.dest))])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def origin(job: Job) -> dict[str, Any]:
+    """What JSON about one job of several says besides its progress."""
+    facts = {name: getattr(job, name) for name in ("owner", "priority", "created_at", "finished_at")}
+    return facts | {"on_cluster": job.runner is None}
 
 
 def summary(now: Progress, details: Details) -> str:

@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
+from click.testing import CliRunner, Result
 
 from deploy.service import Service
+from unshade_orchestrator.cli import main
 from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress
 from unshade_storage.ledger.progress import Progress
 from unshade_worker import settings
@@ -38,6 +40,13 @@ def unshade(
     done = subprocess.run(command, env={**os.environ, **env}, capture_output=True, text=True, **options)
     if code not in (None, done.returncode) or "Traceback" in done.stderr:
         raise AssertionError(f"{' '.join(command)} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done
+
+
+def in_process(*words: object, code: int = 0) -> Result:
+    """Run a command that starts no process, without the cost of one."""
+    done = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == code, done.output
     return done
 
 

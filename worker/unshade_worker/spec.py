@@ -1,13 +1,16 @@
 """Everything that a job was asked to do, resolved once and stored in the ledger."""
 
 import unicodedata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from unshade.output import Layer, OutputOptions
 from unshade.recipe import Recipe
 from unshade_worker.settings import FUSED
+
+if TYPE_CHECKING:
+    from unshade_storage.ledger.outputs import Record
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -20,12 +23,21 @@ class Place(msgspec.Struct, frozen=True):
         """One spelling for all the names that mean the same file here."""
         return unicodedata.normalize("NFC", name).casefold() if self.ignores_case else name
 
+    def name_of(self, record: "Record") -> str:
+        """The file's own spelling, which a key may have lost, and which follows its source's."""
+        for start in (record.source_path, record.source_path.rpartition(".")[0]):
+            if record.path.startswith(key := self.key(start)):
+                return start + record.path[len(key) :]
+        return record.path
+
 
 class Selection(msgspec.Struct, frozen=True, kw_only=True):
     """Which of the source's files the job is about."""
 
     named: bool = False
     """The paths are in the ledger, and nothing is listed."""
+    watched: bool = False
+    """The named paths are what a watch of the whole source found."""
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     leave_out: tuple[str, ...] = ()
@@ -77,7 +89,7 @@ class Spec(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def names_its_sources(self) -> bool:
         """The job is about one photo, or several sources, and `source` is only the folder around them."""
-        return self.selection.named and not self.fixing
+        return self.selection.named and not (self.fixing or self.selection.watched)
 
     @property
     def restores(self) -> bool:

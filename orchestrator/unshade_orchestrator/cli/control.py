@@ -98,4 +98,4 @@ def _reopen(job_id: int | None, *, retry: bool) -> None:
         retried, runner = control.reopen(ledger, job, retry=retry)
         click.echo(f"Job {job.id} is running again{f', with its {retried:,} failed' if retry else ''}.")
         if runner:
-            following.run_here(ledger, job.id, Pool(runner), as_json=False)
+            following.exit_as(following.run_here(ledger, job.id, Pool(runner), as_json=False))

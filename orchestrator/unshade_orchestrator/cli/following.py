@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -16,6 +16,7 @@ from unshade_orchestrator.cli import FAILED, INTERRUPTED
 from unshade_orchestrator.cli.progress import progress_display
 from unshade_orchestrator.errors import WrongCallError
 from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress
+from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.progress import Progress
 from unshade_storage.ledger.schema import JobState, State
 from unshade_worker import broker, settings
@@ -62,27 +63,45 @@ def watch(ledger: Ledger, job_id: int | None) -> Iterator[Progress]:
         yield now
 
 
-def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> None:
+def start(ledger: Ledger, order: "Order", runner: str | None = None) -> Job:
+    from unshade_orchestrator.jobs import control
+
+    job = control.start(ledger, order, runner)
+    for move in order.moves:
+        was = "was moved from" if move.is_gone else "is a copy of"
+        click.echo(summary.printable(f"{move.new.url} {was} {move.old.url}, so its outputs are known."), err=True)
+    return job
+
+
+def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> Progress:
     from unshade_orchestrator.runners.local import LocalRun
 
     with progress_display() as show:
         interrupted = LocalRun(ledger, job_id, pool).finish(show)
-    code = _summarise(ledger, job_id, as_json)
-    sys.exit(INTERRUPTED if interrupted else code)
+    now = _summarise(ledger, job_id, as_json)
+    if interrupted:
+        sys.exit(INTERRUPTED)
+    return now
 
 
-def hand_over(ledger: Ledger, job_id: int, wait: bool, as_json: bool) -> None:
+def announce(ledger: Ledger, job_id: int, as_json: bool, *, quiet: bool) -> None:
     """Standard output gets the id alone, or one JSON object."""
     now = look(ledger, job_id)
-    if not (wait and as_json):
+    if not quiet:
         click.echo(json.dumps(summary.as_json(now)) if as_json else job_id)
     if now.reason:
         click.echo(summary.printable(f"Job {job_id} waits: {now.reason}"), err=True)
-    if wait:
-        with progress_display() as show:
-            for now in watch(ledger, job_id):
-                show(now)
-        sys.exit(_summarise(ledger, job_id, as_json, to_stderr=not as_json))
+
+
+def wait_for(ledger: Ledger, job_id: int, as_json: bool) -> Progress:
+    with progress_display() as show:
+        for now in watch(ledger, job_id):
+            show(now)
+    return _summarise(ledger, job_id, as_json, to_stderr=not as_json)
+
+
+def exit_as(now: Progress) -> NoReturn:
+    sys.exit(0 if now.state == JobState.DONE and not now.counts[State.FAILED] else FAILED)
 
 
 def print_dry_run(ledger: Ledger, order: "Order", processes: int, as_json: bool) -> None:
@@ -111,8 +130,8 @@ def print_dry_run(ledger: Ledger, order: "Order", processes: int, as_json: bool)
         click.echo(f"By a sample of {estimate.sample}, it would take about {cost}.")
 
 
-def _summarise(ledger: Ledger, job_id: int, as_json: bool, *, to_stderr: bool = False) -> int:
+def _summarise(ledger: Ledger, job_id: int, as_json: bool, *, to_stderr: bool = False) -> Progress:
     with ledger.read() as db:
         now, details = progress.of(db, jobs.find(db, job_id)), summary.Details.of(db, job_id)
     click.echo(json.dumps(summary.as_json(now, details)) if as_json else summary.summary(now, details), err=to_stderr)
-    return 0 if now.state == JobState.DONE and not now.counts[State.FAILED] else FAILED
+    return now

@@ -50,6 +50,14 @@ _SHARED = [
     click.option("--exclude", metavar="GLOB", multiple=True, help="Leave out matching files. Repeatable."),
     click.option("--only", metavar="LIST", help="Just the relative paths in this file, S3 object, or - for stdin."),
     click.option("--sample", type=click.IntRange(1), metavar="N", help="Try N photos spread over the source."),
+    click.option("--watch", is_flag=True, help="Keep taking new and changed photos, until Ctrl-C."),
+    click.option(
+        "--watch-every",
+        type=click.FloatRange(0.1, 86400),
+        default=5,
+        metavar="SECONDS",
+        help="Between looks at SOURCE. A file must be the same in two [5].",
+    ),
     click.option("--redo", is_flag=True, help="Make outputs again even if they are up to date, or fixes."),
     click.option(
         "--overwrite", is_flag=True, help="Replace files in DEST that are unknown, edited or of another photo."
@@ -71,6 +79,15 @@ def with_dest(options: dict[str, Any]) -> dict[str, Any]:
     if not sources:
         raise click.UsageError("DEST is missing: add the folder for the cleaned photos. Originals are never changed.")
     return options | {"sources": tuple(sources), "dest": dest}
+
+
+def check_watch(options: dict[str, Any], dry_run: bool) -> None:
+    source = click.get_current_context().get_parameter_source("watch_every")
+    if not options["watch"] and source != click.core.ParameterSource.DEFAULT:
+        raise click.UsageError("--watch-every needs --watch")
+    others = {"--only": options["only"] is not None, "--sample": options["sample"], "--dry-run": dry_run}
+    if options["watch"] and (name := next(filter(others.get, others), None)):
+        raise click.UsageError(f"--watch takes every photo as it comes, so it does not go with {name}")
 
 
 def job_options(command: _Command) -> _Command:

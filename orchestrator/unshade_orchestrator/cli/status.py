@@ -10,6 +10,30 @@ _STATES = ("pending", "active", "done", "unchanged", "current", "skipped", "copi
 
 
 @click.command()
+@click.option("--limit", type=click.IntRange(0, 10**9), default=20, metavar="N", help="The latest to list [20].")
+@click.option("--all", "every", is_flag=True, help="List every job.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
+def jobs(limit: int, every: bool, as_json: bool) -> None:
+    """List the latest jobs and all that are open, the newest first.
+
+    \b
+    Examples:
+      unshade jobs
+      unshade jobs --all --json
+    """
+    from unshade_orchestrator import summary
+    from unshade_orchestrator.cli import following
+    from unshade_storage.ledger import history, progress
+
+    with following.open_ledger() as ledger, ledger.read() as db:
+        listed = [(job, progress.of(db, job)) for job in history.latest(db, None if every else limit)]
+    if as_json:
+        click.echo(json.dumps([summary.as_json(now) | summary.origin(job) for job, now in listed]))
+    else:
+        click.echo(summary.table(listed) if listed else "There are no jobs yet.")
+
+
+@click.command()
 @click.argument("job", type=int, required=False)
 @click.option("--watch", is_flag=True, help="Keep showing it until the job ends.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON: one line for each look.")

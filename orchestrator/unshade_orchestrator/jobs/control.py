@@ -6,13 +6,12 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from unshade import models
-from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.jobs import reservation
+from unshade_orchestrator.errors import BusyError, WrongCallError
+from unshade_orchestrator.jobs import moves, reservation
 from unshade_orchestrator.jobs.lifecycle import clean_up, discard_windows
 from unshade_orchestrator.jobs.listing import NAMED_PAGE
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_orchestrator.jobs.request import has_own_model
-from unshade_orchestrator.jobs.reservation import ReservedError
 from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs, lifecycle, outputs, schedule, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
@@ -25,10 +24,12 @@ from unshade_worker.spec import Spec
 def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
     """Create the job, for `runner` or for the cluster."""
     spec = order.spec
-    _free(ledger, spec.dest.url)
+    for dest in (spec.dest.url, *(move.old.url for move in order.moves if move.is_gone)):
+        _free(ledger, dest)
     with ledger.write() as db:
         for place in spec.places:
             outputs.add_destination(db, place.url, place.ignores_case)
+        moves.follow(db, spec, order.moves)
         _register(db, runner)
         where = {"source": spec.source, "dest": spec.dest.url, "places": [place.url for place in spec.places]}
         terms = {"version": compatibility.version(), "priority": order.priority, "runner": runner}
@@ -37,7 +38,7 @@ def start(ledger: Ledger, order: Order, runner: str | None = None) -> Job:
             lifecycle.add_paths(db, job.id, "asked", order.paths[first : first + NAMED_PAGE])
     try:
         reservation.hold(ledger, job)
-    except (ReservedError, StoreError):
+    except (BusyError, StoreError):
         with ledger.write() as db:
             jobs.forget(db, job.id)
         raise
@@ -159,7 +160,7 @@ def _free(ledger: Ledger, dest: str) -> None:
         holder = jobs.holding(db, dest)
     if holder and settle(ledger, holder.id).state in OPEN:
         advice = f"`unshade resume {holder.id}`" if holder.state == JobState.PAUSED else "wait for it"
-        raise WrongCallError(f"job {holder.id} is {holder.state} on {dest}: {advice}, or `unshade cancel {holder.id}`")
+        raise BusyError(f"job {holder.id} is {holder.state} on {dest}: {advice}, or `unshade cancel {holder.id}`")
 
 
 def _register(db: Connection, runner: str | None) -> None:

@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 def steps(ledger: Ledger, order: Order) -> Iterator[Step]:
     stores = Stores(order.spec)
-    planner, sieve = Planner(ledger, stores), earlier_jobs.without_outputs(ledger, stores.source)
+    planner, sieve = Planner(ledger, stores, order.moves), earlier_jobs.without_outputs(ledger, stores.source)
     for page in listing.pages(
         stores.source, order.spec.selection, None, lambda after: [(1, order.paths)], sieve, order.spec.options
     ):

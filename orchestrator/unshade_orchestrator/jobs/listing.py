@@ -42,18 +42,19 @@ def pages(
 
 
 def _named_pages(source: Store, selection: Selection, lists: Iterable[tuple[int, list[str]]]) -> Iterator[ListingPage]:
-    look_up = partial(_look_up, source, tuple(f"{prefix}/" for prefix in selection.leave_out))
+    look_up = partial(_look_up, source, tuple(f"{prefix}/" for prefix in selection.leave_out), selection.watched)
     with ThreadPoolExecutor(8) as threads:
         for number, paths in lists:
-            yield ListingPage(list(threads.map(look_up, paths)), str(number))
+            yield ListingPage(list(filter(None, threads.map(look_up, paths))), str(number))
     yield ListingPage([], None)
 
 
-def _look_up(source: Store, left_out: tuple[str, ...], path: str) -> Entry:
+def _look_up(source: Store, left_out: tuple[str, ...], may_be_gone: bool, path: str) -> Entry | None:
     if path.startswith(left_out):
         return Entry(path, 0, "", "is among the job's own outputs or masks")
     try:
-        return source.stat(path) or Entry(path, 0, "", f"is named by --only, but is not in {source.url}")
+        missing = Entry(path, 0, "", f"is named by --only, but is not in {source.url}")
+        return source.stat(path) or (None if may_be_gone else missing)
     except RefusedError as error:
         return Entry(path, 0, "", str(error))
     except UnicodeEncodeError:

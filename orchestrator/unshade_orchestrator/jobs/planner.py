@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from unshade.mosaic.source import find_sidecars, is_sidecar, keeps_georeferencing, may_place_a_photo
 from unshade.output import Layer, mask_names, why_not_a_photo
+from unshade_orchestrator.jobs.moves import Move
 from unshade_storage.ledger import Ledger, outputs
 from unshade_storage.ledger.lifecycle import Listed
 from unshade_storage.ledger.outputs import NO_STAMP, Stamp
@@ -26,8 +27,10 @@ class Plan(NamedTuple):
 
 
 class Planner:
-    def __init__(self, ledger: Ledger, stores: Stores) -> None:
+    def __init__(self, ledger: Ledger, stores: Stores, moves: Sequence[Move] = ()) -> None:
+        """The records of `moves` are still under their old places."""
         self._ledger, self._stores, self._spec = ledger, stores, stores.spec
+        self._recorded_as = {move.new: move.old for move in moves}
 
     def sort(self, entries: Sequence[Entry]) -> Plan:
         photos, others, files = self._by_kind(entries)
@@ -44,6 +47,7 @@ class Planner:
         return Plan(files, current)
 
     def stamps(self, place: Place, names: list[str]) -> list[Stamp]:
+        place = self._recorded_as.get(place, place)
         keys = [place.key(name) for name in names] if place.ignores_case else names
         with self._ledger.read() as db:
             place_id = outputs.destination(db, place.url)

@@ -1,16 +1,20 @@
 """Checks a request against the world, and turns it into a job's spec."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import structs
+
 from unshade import models
 from unshade.optional import check_installed
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.jobs import earlier_jobs, only_list, operands
+from unshade_orchestrator.jobs import earlier_jobs, moves, only_list, operands
+from unshade_orchestrator.jobs.moves import Move
 from unshade_orchestrator.jobs.operands import Operands
 from unshade_orchestrator.jobs.request import Request, has_own_model
 from unshade_storage.ledger import Ledger, outputs
@@ -25,6 +29,12 @@ class Order(NamedTuple):
     spec: Spec
     paths: list[str]
     priority: int
+    moves: Sequence[Move] = ()
+
+    def of_arrivals(self, paths: list[str]) -> "Order":
+        """The job for those files of a watched source."""
+        selection = structs.replace(self.spec.selection, named=True, watched=True)
+        return self._replace(spec=structs.replace(self.spec, selection=selection), paths=paths)
 
 
 def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order:
@@ -84,11 +94,16 @@ def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order
         copy_others=request.copy_others,
         time_limit=request.time_limit,
     )
-    return Order(spec, paths or [], request.priority)
+    return Order(spec, paths or [], request.priority, moves.find(ledger, spec))
 
 
 def _named_paths(request: Request, ledger: Ledger, found: Operands, own: list[Store]) -> list[str] | None:
     source, photo = found.root, found.photo
+    if request.watch:
+        if not found.is_one_folder:
+            raise WrongCallError("--watch takes one folder or s3://bucket/prefix: narrow it with --include")
+        source.check(may_be_empty=True)
+        return None
     if found.is_one_folder:
         source.check()
         return None if request.only is None else only_list.read(request.only, source)

@@ -46,6 +46,7 @@ class Request:
     redo: bool = False
     overwrite: bool = False
     time_limit: float = 300
+    watch: bool = False
     for_cluster: bool = False
     staged: bool = False
     priority: int = 0

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 import psutil
 
-from unshade_orchestrator.errors import WrongCallError
+from unshade_orchestrator.errors import BusyError
 from unshade_storage.ledger import Ledger, jobs, lifecycle, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.objects import (
@@ -30,10 +30,6 @@ _LEASES = 3
 """How long a reservation lasts. It is renewed after one lease, which leaves room for clocks that differ."""
 
 
-class ReservedError(WrongCallError):
-    """A job of another ledger is writing to the destination."""
-
-
 class _Holder(msgspec.Struct):
     until: float
     job: int = 0
@@ -53,7 +49,7 @@ class _Holder(msgspec.Struct):
 
 
 def hold(ledger: Ledger, job: Job, *, renewing: bool = False) -> None:
-    """Make or renew the job's reservation. Raises `ReservedError` if another ledger's job has one."""
+    """Make or renew the job's reservation. Raises `BusyError` if another ledger's job has one."""
     store, lease = _dest(job), settings.lease_seconds()
     process = (os.getpid(), psutil.Process().create_time()) if job.runner else None
     as_open_as_dest = Origin(store, "", derived=True) if isinstance(store, FolderStore) else None
@@ -65,7 +61,7 @@ def hold(ledger: Ledger, job: Job, *, renewing: bool = False) -> None:
         if renewing and holder.is_alive() and not holder.job:
             return  # the job's submitter may have another account than this worker
         if holder.is_alive() and not _is_of(ledger, holder):
-            raise ReservedError(
+            raise BusyError(
                 f"a job of another ledger, on {holder.host}, is writing to {job.dest}: wait for it, or stop it there"
             )
         mine = _Holder(time.time() + _LEASES * lease, job.id, job.created_at, socket.gethostname(), process)
@@ -92,7 +88,7 @@ def renew_all(ledger: Ledger, runner: str | None) -> None:
         try:
             with suppress(StoreError):  # an outage is for the job's own work to report
                 hold(ledger, job, renewing=True)
-        except ReservedError as error:
+        except BusyError as error:
             with ledger.write() as db:
                 jobs.pause(db, job.id, str(error))
         if job.id not in _unfinished(ledger, runner):  # another process ended it just now

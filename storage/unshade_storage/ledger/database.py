@@ -1,6 +1,7 @@
 """Opens the database, keeps its schema current and hands out transactions."""
 
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +64,13 @@ class Ledger:
             self._upgrade()
         self._migrated = True
 
+    def compact(self) -> None:
+        """Give the room of deleted rows back to the disk. PostgreSQL reuses it by itself."""
+        if self.is_sqlite:
+            with self._connection() as db:
+                db.exec_driver_sql("VACUUM")
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").close()
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -95,9 +103,13 @@ class Ledger:
             raise
         except exc.DBAPIError as error:
             raise self._explain(error) from error
+        except sqlite3.DatabaseError as error:  # from the driver's own cursor
+            raise self._explain(exc.DatabaseError(None, None, error)) from error
 
     def _explain(self, error: exc.DBAPIError) -> LedgerError:
         cause = str(error.orig).strip().partition("\n")[0]
+        if sqlite_file.is_damage(error.orig):
+            return sqlite_file.damaged(str(self._url.database), cause)
         if self._is_full(error):
             return LedgerFullError(f"cannot write to the ledger at {self}: the disk is full")
         if isinstance(error, exc.OperationalError | exc.InterfaceError) or error.connection_invalidated:

@@ -13,5 +13,9 @@ class LedgerFullError(LedgerUnreachableError):
     """The database's disk has no room left."""
 
 
+class LedgerDamagedError(LedgerError):
+    """SQLite's file is corrupt, or no database. The message says how to go on."""
+
+
 class LeaseLostError(LedgerError):
     """The work has been given to someone else, or called off."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Engine, create_engine, event
 
-from unshade_storage.ledger.errors import LedgerUnreachableError
+from unshade_storage.ledger.errors import LedgerDamagedError, LedgerUnreachableError
 from unshade_storage.mounts import mount_of
 
 
@@ -23,6 +23,18 @@ def engine_for(url: URL) -> Engine:
     # WAL needs memory that all users of the file share, which those on different machines do not.
     event.listen(engine, "connect", partial(_set_up, may_use_wal=not mount_of(path).is_network))
     return engine
+
+
+def is_damage(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def damaged(path: str, cause: str) -> LedgerDamagedError:
+    return LedgerDamagedError(
+        f"the ledger {path} is damaged ({cause}). No photo is affected. Move it away, with any -wal and -shm files "
+        "beside it, and put a backup in its place if you have one. Without one, the next run starts a new ledger: it "
+        "adopts the outputs that it would make again, and keeps all others, such as fixes, as conflicts"
+    )
 
 
 def _keep_private(path: Path) -> None:

@@ -42,7 +42,7 @@ class FolderStore(Store):
         with _explained(f"read {self.url}"):
             return (FolderStore(self._root.parent), self._root.name) if self._root.is_file() else None
 
-    def check(self) -> None:
+    def check(self, *, may_be_empty: bool = False) -> None:
         self._require_landmarks()
         with _explained(f"list {self.url}"):
             if not self._root.exists():
@@ -63,6 +63,11 @@ class FolderStore(Store):
     def survey(self) -> str:
         with _explained(f"list {self.url}"):
             return landmarks.survey(self._root)
+
+    def is_as_surveyed(self) -> bool:
+        """Whether the root is the very folder of the survey, and not just one of its name."""
+        with _explained(f"list {self.url}"):
+            return any(mark.folder == self.url and mark.inode == self._root.stat().st_ino for mark in self._landmarks)
 
     def check_mounted(self, survey: str | None) -> None:
         with _explained(f"list {self.url}"):

@@ -54,11 +54,11 @@ class S3Store(Store):
                 return parent, name
         return None
 
-    def check(self) -> None:
+    def check(self, *, may_be_empty: bool = False) -> None:
         self._check_bucket()
         with explained("list", self.url):
             listing = client().list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
-        if self._prefix and not listing.get("Contents"):
+        if self._prefix and not (may_be_empty or listing.get("Contents")):
             raise MissingError(f"there is nothing under {self.url}")
 
     def check_writable(self, source: Store | None = None) -> None:

@@ -83,8 +83,8 @@ class Store(ABC):
         """If the root is really one file, the store around it and its key."""
 
     @abstractmethod
-    def check(self) -> None:
-        """Raise unless the root exists and can be listed."""
+    def check(self, *, may_be_empty: bool = False) -> None:
+        """Raise unless the root exists and can be listed. A prefix exists by its objects, unless it `may_be_empty`."""
 
     @abstractmethod
     def check_writable(self, source: "Store | None" = None) -> None:
