@@ -1,13 +1,11 @@
 """A photo file's whole way: decode, study, apply, encode."""
 
-import io
 import os
 import shutil
 import stat
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -18,8 +16,7 @@ import numpy as np
 from unshade import pipeline
 from unshade.errors import LossError, RecipeError
 from unshade.mosaic import is_mosaic
-from unshade.mosaic.source import OVERVIEWS, Source, file_opener, find_sidecars, sidecar_name
-from unshade.mosaic.workspace import Workspace
+from unshade.mosaic.source import OVERVIEWS, Source, find_sidecars, opener_of, sidecar_name
 from unshade.output import Format, OutputOptions, format_by_name, page_name
 from unshade.pages import describe, screen, study
 from unshade.photo import Photo, convert, masks, open_photo
@@ -33,6 +30,7 @@ from unshade.recipe import STAGES, Recipe
 from unshade.rendered import Rendered as Rendered
 from unshade.scene import Scene
 from unshade.stages import Finding
+from unshade.workspace import Workspace
 
 if TYPE_CHECKING:
     from unshade.mosaic.assembly import Assembled
@@ -52,7 +50,7 @@ class _Carried(msgspec.Struct):
 
 
 def advance(
-    data: bytes | None,
+    data: bytes | Path | None,
     recipe: Recipe,
     options: OutputOptions,
     stages: Collection[str],
@@ -90,7 +88,7 @@ def carried_scenes(carried: bytes) -> list[bytes]:
 
 
 def render(
-    data: bytes,
+    data: bytes | Path,
     recipe: Recipe,
     options: OutputOptions,
     stages: Collection[str] = STAGES,
@@ -99,14 +97,19 @@ def render(
     later_masks: Masks | None = None,
     carried: bytes | None = None,
     between_pages: Callable[[], object] = lambda: None,
+    large_output: Path | None = None,
 ) -> Rendered:
-    """Run `stages`, apply what they and the `carried` ones found, and encode the result. `mask` is a file's bytes."""
-    source = Source(partial(io.BytesIO, data), mask=None if mask is None else partial(io.BytesIO, mask))
+    """Run `stages`, apply what they and the `carried` ones found, and encode the result. `mask` is a file's bytes.
+
+    If `large_output` is given, a PDF is written there, and the result's `data` is empty.
+    """
+    source = Source(opener_of(data), mask=None if mask is None else opener_of(mask))
     if carried is None and is_mosaic(source, options):
         with _assembled(source, recipe, options) as made:
             made.rendered.data = made.picture.read_bytes() if made.picture else None
         return made.rendered
     photo, given, rendered = _open(data, options), _given(mask, later_masks, carried), Rendered(None)
+    photo.large_output = large_output
     for index in range(photo.pages):
         page, scene = _prepare(photo, index, recipe, given)
         study(scene, recipe, options, STAGES if carried and not given.scenes else stages)
@@ -127,6 +130,7 @@ def render(
     with timed(rendered.timings, "encode"):
         try:
             rendered.data = rendered.data or photo.finish()
+            rendered.file = large_output if rendered.data == b"" else None
         except LossError as error:
             rendered.reason = Reason.WOULD_LOSE
             rendered.notes.append(f"left unchanged: {error}")
@@ -135,7 +139,7 @@ def render(
     return rendered
 
 
-def later_pages(data: bytes, options: OutputOptions) -> list[str]:
+def later_pages(data: bytes | Path, options: OutputOptions) -> list[str]:
     """The labels of the pages after the first, by which their masks are named."""
     photo = _open(data, options)
     return [photo.label(index) for index in range(1, photo.pages)]
@@ -162,8 +166,8 @@ def process_file(
     beside = {ending: path for ending, path in beside.items() if path.resolve() != sidecars[ending].resolve()}
     for path in (dest, *beside.values()):
         protect_originals(path, source, mask, *sidecars.values())
-    openers = {ending: file_opener(path) for ending, path in sidecars.items()}
-    files = Source(file_opener(source), openers, None if mask is None else file_opener(Path(mask)))
+    openers = {ending: opener_of(path) for ending, path in sidecars.items()}
+    files = Source(opener_of(source), openers, None if mask is None else opener_of(Path(mask)))
     with naming(source), ExitStack() as stack:
         new: bytes | Path
         if is_mosaic(files, options):
@@ -171,10 +175,12 @@ def process_file(
             rendered, new, overviews = made.rendered, made.picture or source, made.overviews
             rendered.data = b"" if made.picture else None
         else:
-            data = source.read_bytes()
-            first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(data, options))
-            rendered = render(data, recipe, options, mask=first, later_masks=later)
-            new, overviews = rendered.data or data, None
+            is_pdf = format_by_name(source.name) == "pdf"
+            large = stack.enter_context(closing(Workspace())).folder / "result" if is_pdf else None
+            first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(source, options))
+            rendered = render(source, recipe, options, mask=first, later_masks=later, large_output=large)
+            new, overviews = rendered.content or source, None
+            rendered.file = None  # It goes with its folder.
         for ending, path in beside.items():
             stale = ending == OVERVIEWS and rendered.data is not None
             if content := overviews if stale else sidecars[ending]:
@@ -256,7 +262,7 @@ def with_format(options: OutputOptions, source: Path, dest: Path) -> OutputOptio
     return msgspec.structs.replace(options, format=wanted)
 
 
-def _open(data: bytes, options: OutputOptions) -> Photo:
+def _open(data: bytes | Path, options: OutputOptions) -> Photo:
     photo = open_photo(data, options)
     refuse_data(photo.metadata)
     if photo.converting and photo.pages > 1:

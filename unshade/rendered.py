@@ -1,6 +1,7 @@
 """What became of a file, and of each of its pages."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean
 
 from unshade.reason import Reason
@@ -30,7 +31,7 @@ class Rendered:
     data: bytes | None = field(repr=False)
     """None where there was nothing to fix, so that the source's own bytes are the result.
 
-    Empty for a mosaic that `process_file` wrote, which may be larger than memory.
+    Empty for a mosaic or a PDF that `process_file` wrote, which may be larger than memory.
     """
     layers: dict[str, bytes] = field(default_factory=dict, repr=False)
     width: int = 0
@@ -46,6 +47,12 @@ class Rendered:
     notes: list[str] = field(default_factory=list)
     """What was dropped or stored differently, and what the stages had to say."""
     pages: list[PageResult] = field(default_factory=list, repr=False)
+    file: Path | None = field(default=None, repr=False)
+    """The `large_output` that `render` wrote in place of `data`."""
+
+    @property
+    def content(self) -> bytes | Path | None:
+        return self.file or self.data
 
     def add(self, timings: dict[str, float], note: str | None) -> None:
         for step, seconds in timings.items():

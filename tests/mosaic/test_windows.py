@@ -10,7 +10,7 @@ from tests.support import maps
 from unshade import pipeline, process_file
 from unshade.mosaic.grid import Grid, shape_of
 from unshade.mosaic.raster import open_mosaic
-from unshade.mosaic.source import Source, file_opener
+from unshade.mosaic.source import Source, opener_of
 from unshade.output import OutputOptions
 
 
@@ -33,7 +33,7 @@ def test_a_window_shows_about_a_hundred_metres_in_any_unit(tmp_path, crs, pixel,
     place = {"crs": f"EPSG:{crs}", "transform": rasterio.Affine(pixel, 0, 10, 0, -pixel, top)}
     path, size = tmp_path / "ortho.tif", {"width": 20_000, "height": 20_000}
     rasterio.open(path, "w", count=3, dtype="uint8", tiled=True, sparse_ok=True, **size, **place).close()
-    with open_mosaic(Source(file_opener(path)), OutputOptions()) as mosaic:
+    with open_mosaic(Source(opener_of(path)), OutputOptions()) as mosaic:
         assert 1100 < shape_of(mosaic.grid.window(0))[0] <= 1210
 
 

@@ -253,13 +253,25 @@ def test_a_pdf_stays_a_pdf(tmp_path):
         process_file(tmp_path / "a.pdf", tmp_path / "a.png")
 
 
-def test_memory_does_not_grow_with_the_pages():
-    page = np.full((600, 800, 3), 200, np.uint8)
+def test_memory_does_not_grow_with_the_pages(tmp_path):
+    page = np.random.default_rng(0).integers(0, 256, (600, 800, 3), np.uint8)
     peaks = []
     for count in (2, 2, 20):  # The first run imports.
-        data = as_bytes(document(*[SCAN] * count, scan=image(saved(page, "JPEG"), Width=800, Height=600)))
+        document(*[SCAN] * count, scan=image(saved(page, "JPEG"), Width=800, Height=600)).save(tmp_path / "a.pdf")
         tracemalloc.start()
-        render(data, FROM_MASKS.only([]), OutputOptions(strip_metadata=True))
+        process_file(
+            tmp_path / "a.pdf", tmp_path / "b.pdf", FROM_MASKS.only([]), options=OutputOptions(strip_metadata=True)
+        )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + page.nbytes
+    assert np.array_equal(*(pixels((tmp_path / name).read_bytes(), 19) for name in ("a.pdf", "b.pdf")))
+
+
+def test_an_image_keeps_what_its_dictionary_says():
+    pdf = document(SCAN, scan=image(Note="Zoë", Binary=b"\xff\0", Ratio=0.25, Odd=Name("/a b")))
+    pdf.pages[0].Resources.XObject.Scan.OC = pdf.make_indirect(Dictionary(Name="Layer"))
+    new = reopened(relit(pdf).data)
+    scan = new.pages[0].Resources.XObject.Scan
+    assert (scan.Note, bytes(scan.Binary), scan.Ratio, scan.Odd) == ("Zoë", b"\xff\0", 0.25, "/a b")
+    assert (scan.OC.is_indirect, scan.OC.Name) == (True, "Layer")

@@ -15,7 +15,6 @@ from unshade.mosaic.patches import COLOURS, Patch, Piece, blended, study_window
 from unshade.mosaic.raster import Mosaic, has_mask, window_of
 from unshade.mosaic.recognition import beyond_gdal
 from unshade.mosaic.source import AUXILIARY
-from unshade.mosaic.workspace import watching
 from unshade.ops.arrays import Array
 from unshade.output import Layer, OutputOptions
 from unshade.photo import c2pa
@@ -24,6 +23,7 @@ from unshade.pipeline import timed
 from unshade.reason import Reason
 from unshade.recipe import Recipe
 from unshade.rendered import Rendered
+from unshade.workspace import watching
 
 
 @dataclass

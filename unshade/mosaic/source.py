@@ -1,5 +1,6 @@
 """A picture's files, wherever they are stored, and the names of its sidecars. Nothing here imports an image library."""
 
+import io
 import posixpath
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -36,8 +37,8 @@ class Source:
     """A mask of the shadows, which overrules the detector."""
 
 
-def file_opener(path: Path) -> Opener:
-    return lambda: path.open("rb")
+def opener_of(content: bytes | Path) -> Opener:
+    return lambda: content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
 
 
 def sidecar_name(path: str, ending: str) -> str:

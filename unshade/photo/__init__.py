@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from importlib import import_module
+from pathlib import Path
 from typing import BinaryIO
 
 from unshade import formats
@@ -16,10 +17,18 @@ from unshade.working_copy import WorkingCopy
 __all__ = ["Photo", "check_header", "open_photo", "shown", "thumbnail", "upright_srgb"]
 
 
-def open_photo(data: bytes, options: OutputOptions | None = None) -> Photo:
-    """Read the header and the metadata. Pixels are decoded page by page, by `read`."""
-    data = data[formats.stray_length(data[: formats.SIGNATURE_LENGTH]) :]
+def open_photo(data: bytes | Path, options: OutputOptions | None = None) -> Photo:
+    """Read the header and the metadata. Pixels are decoded page by page, by `read`. A PDF stays on its disk."""
     options = options or OutputOptions()
+    if isinstance(data, Path):
+        with data.open("rb") as file:
+            if formats.name_of(file) == "pdf":
+                from unshade.photo.pdf import Pdf
+
+                with blaming_the_file(Pdf.format):
+                    return Pdf(data, options)
+            data = file.read()
+    data = data[formats.stray_length(data[: formats.SIGNATURE_LENGTH]) :]
     try:
         return _opened(_family(data[: formats.SIGNATURE_LENGTH]), data, options)
     except NotAPhotoError as error:  # Most RAW files pass for TIFF until their tags are read.

@@ -40,6 +40,8 @@ class Photo(ABC):
         """What is left alone in this file, whether or not there is a new one."""
         self.signed = False
         """Whether the file holds a C2PA manifest, which no new file does."""
+        self.large_output: Path | None = None
+        """If it is set, a PDF is written there, and `finish` gives empty bytes for it."""
         self._written: bytes | None = None
         self._losses: list[str] = []
 

@@ -1,7 +1,10 @@
 """PDF files. Only the images of scanned or photographed pages are replaced: every other object stays."""
 
 import io
+import json
 from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
 
 import pikepdf
 from pikepdf import Name, Object
@@ -12,9 +15,10 @@ from unshade.photo import c2pa, pdf_images
 from unshade.photo.base import Photo
 from unshade.photo.page import Page
 from unshade.photo.pdf_layout import Placed, layout_of
+from unshade.workspace import Workspace
 
 _ENCRYPTED = "the PDF is encrypted: remove its password or restrictions first, such as with `qpdf --decrypt`"
-_LONGEST_TAIL = 4096
+_LONGEST_TAIL, _MOST_PADDING = 4096, 1 << 22
 _METADATA = (Name.Metadata, Name.PieceInfo)
 
 
@@ -23,12 +27,13 @@ class Pdf(Photo):
 
     format = "pdf"
 
-    def __init__(self, data: bytes, options: OutputOptions) -> None:
-        super().__init__(data, options)
-        if b"%%EOF" not in data.rstrip(b"\0")[-_LONGEST_TAIL:]:  # qpdf would make do with the pages that are there.
+    def __init__(self, data: bytes | Path, options: OutputOptions) -> None:
+        """Given a path, it holds no more than one page's image in memory."""
+        super().__init__(b"", options)
+        if b"%%EOF" not in _tail(data):  # qpdf would make do with the pages that are there.
             raise EOFError("it has no end marker")
         try:
-            self._file = pikepdf.open(io.BytesIO(data))
+            self._file = pikepdf.open(data if isinstance(data, Path) else io.BytesIO(data))
         except pikepdf.PasswordError as error:
             raise UnsupportedError(_ENCRYPTED) from error
         if self._file.is_encrypted:
@@ -59,6 +64,7 @@ class Pdf(Photo):
             pdf_images.write(scan.image, self.change(index, page), self.options.quality)
             _remove(sheet, Name.Thumb)  # Viewers draw their own.
             _remove(scan.image, Name.Alternates)
+            self._put_aside(scan.image)
             self._is_written = True
 
     def _assemble(self) -> bytes | None:
@@ -69,8 +75,26 @@ class Pdf(Photo):
         if self.options.strip_metadata:
             self._strip()
         stream = io.BytesIO()
-        self._file.save(stream, fix_metadata_version=False, deterministic_id=True, linearize=self._file.is_linearized)
+        self._file.save(
+            self.large_output or stream,
+            fix_metadata_version=False,
+            deterministic_id=True,
+            linearize=self._file.is_linearized,
+        )
         return stream.getvalue()
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        return Workspace()
+
+    def _put_aside(self, image: Object) -> None:
+        """Move an image's new bytes to the disk. Only qpdf's JSON can name a file that is not read until saving."""
+        name = "obj:{} {} R".format(*image.objgen)
+        path = self._workspace.folder / "{}-{}".format(*image.objgen)
+        path.write_bytes(image.read_raw_bytes())
+        stream = {"dict": json.loads(image.stream_dict.to_json()), "datafile": str(path)}
+        update = json.dumps({"qpdf": [{"jsonversion": 2}, {name: {"stream": stream}}]})
+        self._file.update_from_qpdf_json(io.BytesIO(update.encode()))
 
     def _found_scans(self) -> Iterator[tuple[str, Object, Placed]]:
         """Each one's label and sheet. An image comes once however often it is drawn, and not if it also illustrates."""
@@ -116,11 +140,19 @@ class Pdf(Photo):
         _remove(self._file.trailer, Name.Info)
         for each in self._dictionaries():
             _remove(each, *_METADATA)
-            if each.get(Name.Subtype) == Name.Image:
+            if each.get(Name.Subtype) == Name.Image and pdf_images.is_jpeg(each):
                 pdf_images.strip(each)
+                self._put_aside(each)
 
     def _dictionaries(self) -> list[Object]:
         return [each for each in self._file.objects if isinstance(each, pikepdf.Dictionary | pikepdf.Stream)]
+
+
+def _tail(data: bytes | Path) -> bytes:
+    """The file's end, before any padding."""
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as file:
+        file.seek(max(file.seek(0, io.SEEK_END) - _MOST_PADDING, 0))
+        return file.read().rstrip(b"\0")[-_LONGEST_TAIL:]
 
 
 def _is_signature(value: Object | None) -> bool:

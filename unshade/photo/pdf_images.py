@@ -64,7 +64,7 @@ def write(image: Object, change: Change, quality: int | None) -> None:
     """This uses the changed page up."""
     samples = ~change.page.samples if _is_inverted(image) else change.page.samples
     _, width, channels = samples.shape
-    if _codec(image) == _JPEG:
+    if is_jpeg(image):
         old = Frame(_coded(image))
         segments = jpeg_metadata.renewed(c2pa.without_manifest(old.segments), change)
         coded = Frame(old.encode(samples, quality, change.notes)).bare()
@@ -80,16 +80,19 @@ def write(image: Object, change: Change, quality: int | None) -> None:
 
 def strip(image: Object) -> None:
     """A JPEG may still hold its camera's EXIF. Only Adobe's segment, which tells how it is coded, counts in a PDF."""
-    if _codec(image) == _JPEG:
-        frame = Frame(_coded(image))
-        kept = [each for each in frame.segments if each.marker == APP14]
-        last = next(reversed(_listed(image, Name.DecodeParms)), None)
-        parameters = last if isinstance(last, pikepdf.Dictionary) else None
-        image.write(b"".join([START, joined(kept), *frame.bare()]), filter=_JPEG, decode_parms=parameters)
+    frame = Frame(_coded(image))
+    kept = [each for each in frame.segments if each.marker == APP14]
+    last = next(reversed(_listed(image, Name.DecodeParms)), None)
+    parameters = last if isinstance(last, pikepdf.Dictionary) else None
+    image.write(b"".join([START, joined(kept), *frame.bare()]), filter=_JPEG, decode_parms=parameters)
+
+
+def is_jpeg(image: Object) -> bool:
+    return _codec(image) == _JPEG
 
 
 def _samples(image: Object, options: OutputOptions) -> Array:
-    if _codec(image) == _JPEG:
+    if is_jpeg(image):
         frame = Frame(_coded(image))
         check_size(frame.size, options)
         return np.atleast_3d(frame.decode())
@@ -151,7 +154,7 @@ def _decode_range(image: Object) -> list[float]:
 
 def _is_inverted(image: Object) -> bool:
     """`Frame` takes inks to be stored inverted, as they are in a JPEG file. A PDF says so where they are."""
-    assumed = _codec(image) == _JPEG and _channels(image.get(Name.ColorSpace)) == 4
+    assumed = is_jpeg(image) and _channels(image.get(Name.ColorSpace)) == 4
     return assumed != (_decode_range(image)[:1] == [1])
 
 

@@ -1,12 +1,11 @@
 """A new file's content: in memory, or on the local disk where it may be too large for that."""
 
 import hashlib
-import io
 from functools import partial
 from pathlib import Path
 
 from unshade.mosaic import is_mosaic
-from unshade.mosaic.source import Opener, Source, file_opener
+from unshade.mosaic.source import Opener, Source
 from unshade.output import OutputOptions
 from unshade_storage.objects import Origin, Store
 
@@ -15,8 +14,8 @@ Content = bytes | Path
 _PREVIEW_SIDE = 1024
 
 
-def opener_of(content: Content) -> Opener:
-    return file_opener(content) if isinstance(content, Path) else partial(io.BytesIO, content)
+def size_of(content: Content) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
 
 
 def stored(store: Store, key: str) -> Opener:

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from unshade.errors import PhotoError
+from unshade.mosaic.source import opener_of
 from unshade.output import OutputOptions, why_not_a_photo
 from unshade_storage.objects import Store
 from unshade_storage.objects.store import CHUNK
-from unshade_worker.contents import Content, comparable, opener_of, stored
+from unshade_worker.contents import Content, comparable, stored
 
 _SAMPLES, _SAMPLE_BYTES = 16, 48
 _NO_PICTURE = 128

@@ -1,13 +1,17 @@
 """Reads what a stage needs of one photo."""
 
 import hashlib
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from unshade.errors import PhotoError
-from unshade.output import OutputOptions, mask_names, page_name
+from unshade.output import OutputOptions, format_by_name, mask_names, page_name
+from unshade.workspace import Workspace
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, Entry, MissingError, Store
+from unshade_worker.contents import Content, sha256_of
 from unshade_worker.mosaics import StoredMosaic, find_mosaic, sidecars_of
 from unshade_worker.originals import Original
 from unshade_worker.outcome import Write
@@ -23,7 +27,7 @@ class Inputs:
     """The bytes to work on and, at the last stage, the targets: those that are due and those that may stay."""
 
     original: Original
-    data: bytes | None = None
+    data: Content | None = None
     mask: bytes | None = None
     later_masks: dict[str, bytes] = field(default_factory=dict)
     mask_version: str | None = None
@@ -32,9 +36,15 @@ class Inputs:
     """By their endings."""
     mosaic: StoredMosaic | None = None
     """In place of `data` and `mask`."""
+    workspace: Workspace | None = None
+    """Holds a PDF's `data` and result, which may be larger than memory."""
     due: list[Found] = field(default_factory=list)
     kept: list[Write] = field(default_factory=list)
     seconds: float = 0
+
+    @property
+    def large_output(self) -> Path | None:
+        return self.workspace.folder / "result" if self.workspace else None
 
 
 def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
@@ -44,7 +54,7 @@ def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
         return read_source(stores, photo.path, photo.size, known)
     inputs = Inputs(Original(photo.path, photo.source_version, photo.source_sha256), mask_version=photo.mask_version)
     if photo.stage == stores.spec.stages[-1]:
-        inputs.data, _ = stores.source.read(photo.path, version=photo.source_version)
+        inputs.data, _, inputs.workspace = _read(stores.source, photo.path, photo.source_version)
         inputs.sidecars = sidecars_of(stores, photo.path)
     try:
         inputs.carried, _ = stores.scratch.read(photo.carried)
@@ -73,11 +83,27 @@ def read_source(stores: Stores, path: str, size: int, known: Original | None = N
 
         with stores.source.seekable(path) as file:
             check_header(file, stores.spec.options)
-    data, version = stores.source.read(path)
-    inputs = Inputs(Original(path, version, hashlib.sha256(data).hexdigest()), data, sidecars=sidecars)
+    data, version, workspace = _read(stores.source, path)
+    inputs = Inputs(Original(path, version, sha256_of(data)), data, sidecars=sidecars, workspace=workspace)
     if stores.masks:
         _read_masks(stores.masks, inputs, stores.spec.options)
     return inputs
+
+
+def _read(source: Store, path: str, version: str | None = None) -> tuple[Content, str, Workspace | None]:
+    """The file's content and version. A PDF is copied to the local disk."""
+    if format_by_name(path) != "pdf":
+        return *source.read(path, version=version), None
+    workspace = Workspace()
+    copy = workspace.folder / "source"
+    with source.open(path, version) as (stream, entry):
+        try:
+            with copy.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+        except OSError as error:
+            advice = "set TMPDIR to a folder with more room"
+            raise PhotoError(f"cannot copy the PDF to {workspace.folder} ({error.strerror}): {advice}") from error
+    return copy, entry.version, workspace
 
 
 def _read_masks(masks: Store, inputs: Inputs, options: OutputOptions) -> None:

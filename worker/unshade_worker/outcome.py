@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from unshade.mosaic.workspace import Workspace
+from unshade.workspace import Workspace
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.ledger.schema import State

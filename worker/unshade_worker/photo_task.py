@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
 from unshade.mosaic.source import AUXILIARY, OVERVIEWS
-from unshade.mosaic.workspace import Workspace
 from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade.recipe import STAGES
+from unshade.workspace import Workspace
 from unshade_storage.ledger import LedgerError
 from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
 from unshade_storage.ledger.schema import State
@@ -88,9 +88,11 @@ class PhotoTask:
         if photo.stage != spec.stages[-1]:
             return self._hand_on(photo, inputs, files.advance(inputs.data, spec.recipe, spec.options, stages, **given))
         assert inputs.data is not None
-        restart_clock = partial(exempt, False)
-        rendered = files.render(inputs.data, spec.recipe, spec.options, stages, between_pages=restart_clock, **given)
-        return self._finish(photo, inputs, rendered, _files_of(rendered))
+        given |= {"between_pages": partial(exempt, False), "large_output": inputs.large_output}
+        rendered = files.render(inputs.data, spec.recipe, spec.options, stages, **given)
+        outcome = self._finish(photo, inputs, rendered, _files_of(rendered))
+        outcome.workspace = inputs.workspace
+        return outcome
 
     def after(self, photo: PhotoRow, error: Exception, *, may_copy: bool = True) -> Outcome:
         """The outcome of a photo that met `error`. Raises it again if no photo is to blame."""
@@ -258,7 +260,7 @@ class PhotoTask:
 def _files_of(rendered: "Rendered") -> _Files:
     pages = {page.label: page.layers for page in rendered.pages[1:]} | {"": rendered.layers}
     asked = [layer for layer in get_args(Layer) if layer in rendered.layers]
-    return _Files(rendered.data, {layer: {label: page[layer] for label, page in pages.items()} for layer in asked})
+    return _Files(rendered.content, {layer: {label: page[layer] for label, page in pages.items()} for layer in asked})
 
 
 def _identity(original: Original) -> dict[str, Any]:

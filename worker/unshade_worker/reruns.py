@@ -9,12 +9,13 @@ from typing import NamedTuple, Protocol, TypeVar
 from sqlalchemy import Connection
 
 from unshade.errors import PhotoError
+from unshade.mosaic.source import opener_of
 from unshade.output import content_type, why_not_a_photo
 from unshade_storage.ledger import outputs
 from unshade_storage.ledger.outputs import Record
 from unshade_storage.objects import MISSING, MissingError, Origin, open_store
 from unshade_worker import contents, edits, originals
-from unshade_worker.contents import Content, comparable, opener_of, stored
+from unshade_worker.contents import Content, comparable, stored
 from unshade_worker.freshness import is_same_choice, is_up_to_date
 from unshade_worker.originals import Original
 from unshade_worker.outcome import Write

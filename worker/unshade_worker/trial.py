@@ -8,6 +8,7 @@ from typing import NamedTuple
 from unshade.errors import UnshadeError
 from unshade_storage.objects import Entry, StoreError
 from unshade_worker import child
+from unshade_worker.contents import size_of
 from unshade_worker.fetch import missing_mask, read_source
 from unshade_worker.spec import Spec
 from unshade_worker.stores import Stores
@@ -49,6 +50,8 @@ def _cost(stores: Stores, photo: Entry) -> Cost:
         return Cost(time.perf_counter() - start + inputs.mosaic.estimate_seconds(), photo.size, photo.size)
     assert inputs.data is not None
     recipe, options = stores.spec.recipe, stores.spec.options
-    rendered = files.render(inputs.data, recipe, options, mask=inputs.mask, later_masks=inputs.later_masks)
-    written = len(rendered.data or inputs.data) + sum(map(len, rendered.layers.values()))
-    return Cost(time.perf_counter() - start, len(inputs.data), written)
+    rendered = files.render(
+        inputs.data, recipe, options, mask=inputs.mask, later_masks=inputs.later_masks, large_output=inputs.large_output
+    )
+    written = size_of(rendered.content or inputs.data) + sum(map(len, rendered.layers.values()))
+    return Cost(time.perf_counter() - start, size_of(inputs.data), written)

@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from unshade.mosaic import workspace
+from unshade import workspace
 from unshade_orchestrator.jobs import earlier_jobs, listing, reservation
 from unshade_orchestrator.jobs.planner import Planner
 from unshade_storage.ledger import LeaseLostError, Ledger, jobs, lifecycle, outputs, windows

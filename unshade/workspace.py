@@ -1,4 +1,4 @@
-"""The local folder in which a mosaic is put together. Nothing here imports an image library."""
+"""A local folder for what is too large for memory: a mosaic or a PDF. Nothing here imports an image library."""
 
 import os
 import shutil
@@ -56,4 +56,4 @@ def watching(folder: Path, alive: Callable[[], object]) -> Iterator[None]:
 
 def _prefix() -> str:
     """With the host, as containers may share the folder but not their process ids."""
-    return f"unshade-mosaic@{socket.gethostname()}@"
+    return f"unshade-work@{socket.gethostname()}@"
