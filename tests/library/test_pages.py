@@ -69,6 +69,30 @@ def test_sharp_stripes_go():
     assert np.percentile(page[umbra][:, 1], 10) > PAPER[1] - 12
 
 
+ROWS, COLUMNS = np.indices(BARE.shape)
+OVER_THINGS = {
+    "sharp stripes": (ROWS + 0.3 * COLUMNS) % 110 < 50,
+    "stripes in perspective": (ROWS - 500) / (0.82 + COLUMNS / 2500) % 120 < 55,
+    "one edge": ROWS < 40 + 0.1 * COLUMNS,
+}
+
+
+@pytest.mark.parametrize(("shadow", "blur"), list(zip(OVER_THINGS, (0.1, 0.1, 1.5), strict=True)))
+def test_a_shadow_across_a_box_goes_and_the_box_stays(shadow, blur):
+    form = cv2.GaussianBlur(FORM, (0, 0), blur)
+    page = unshade.process(pages.photographed(form, demo.penumbra(OVER_THINGS[shadow] * np.uint8(255), 1, 2))).image
+    errors = np.abs(cv2.blur(page - form.astype(np.float32), (9, 9)))
+    assert [thing for thing, where in pages.THINGS.items() if errors[where].mean() > 4] == []
+
+
+def test_the_rows_of_a_table_are_no_stripes():
+    table = demo.page()
+    rows = (ROWS % 120 < 60) & (abs(ROWS - 600) < 480) & (abs(COLUMNS - 450) < 400)
+    table[rows] = table[rows] * 0.75
+    page = unshade.process(pages.photographed(table, COVERS["gutter"]), "document").image
+    assert np.median(page[rows]) == pytest.approx(0.75 * 250, abs=10)
+
+
 def test_a_deep_shadow_takes_the_colour_of_the_paper():
     umbra = BARE & (COVERS["hand"] > 0.99)
     off = colour(relit("hand", ambient=pages.DEEP), umbra) - PAPER

@@ -8,7 +8,7 @@ import numpy as np
 from unshade.apply.gain import Gain
 from unshade.ops.arrays import Array
 from unshade.ops.filters import halve, mean_channel, ramp, resize_like, scaled
-from unshade.relight.learned.pages import outlines, paper, printing, shade
+from unshade.relight.learned.pages import blinds, outlines, paper, printing, shade, tints
 from unshade.stages import Detection
 from unshade.working_copy import WorkingCopy
 
@@ -49,12 +49,20 @@ class Page:
         """None if too little of the photo is paper."""
         seen = np.log(printing.ground(photo.image))
         predicted = detection.prediction.log_gain if detection.prediction else np.zeros(photo.shape, np.float32)
-        sureness, light = paper.find(halve(seen), np.maximum(halve(predicted), 0), outlines.sharpness(photo))
+        if stripes := blinds.find(image := photo.image, seen):
+            photo = stripes.removed_from(photo)
+            seen, predicted = np.log(printing.ground(photo.image)), np.zeros_like(predicted)
+        seen, rims = tints.without_boxes(seen)
+        sharpness = outlines.sharpness(photo) * (halve(rims.view(np.uint8)) == 0)
+        sureness, light = paper.find(halve(seen), np.maximum(halve(predicted), 0), sharpness)
         if (sureness > 0.5).mean() < 0.1:
             return None
         light = resize_like(light, seen)
-        light += scaled(seen - light, resize_like(ramp(sureness, 0.3, 0.9), seen))
-        return cls(photo.image, light, sureness > 0.5)
+        on_paper = resize_like(ramp(sureness, 0.3, 0.9), seen)
+        light += scaled(seen - light, on_paper)
+        if stripes:
+            light += stripes.light + (stripes.streaks(photo.image) * on_paper)[..., None]
+        return cls(image, light, sureness > 0.5)
 
     @property
     def paper_share(self) -> float:

@@ -11,9 +11,7 @@ import numpy as np
 
 from unshade.ops.arrays import Array
 from unshade.ops.filters import grow, local_range, mean_channel, ramp, spread, square
-from unshade.relight.learned.pages import outlines, shade
-
-_FAINTEST_BOX = 0.05
+from unshade.relight.learned.pages import outlines, shade, tints
 
 
 def find(seen: Array, predicted: Array, sharpness: Array) -> tuple[Array, Array]:
@@ -44,7 +42,7 @@ def _tinted_boxes(seen: Array, boxes: list[Array]) -> Iterator[tuple[Array, Arra
     for box in boxes:
         inside, whole = spread(seen, box.astype(np.float32), enough=0.01), grow(box, 2)
         tint = np.median((seen - inside)[grow(box, 4) & ~grow(box, 3)], axis=0)
-        if tint.mean() > _FAINTEST_BOX:
+        if tint.mean() > tints.FAINTEST:
             yield whole, inside[whole] + tint
 
 
