@@ -25,6 +25,10 @@ class UnsupportedError(PhotoError):
     """The file is sound, but its pixels are stored in a way that cannot be read or written."""
 
 
+class UnknownFormatError(UnsupportedError):
+    """Its first bytes are those of no known format."""
+
+
 class TooLargeError(PhotoError):
     """The photo is over the pixel limit, or over what the chosen format holds."""
 

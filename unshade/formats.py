@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
-from unshade.errors import DamagedError, NotAPhotoError, PhotoError, UnsupportedError
+from unshade.errors import DamagedError, NotAPhotoError, PhotoError, UnknownFormatError
 
 SIGNATURE_LENGTH = 500
 """How much of a file `identify` needs."""
@@ -96,7 +96,7 @@ def identify(start: bytes) -> PhotoFormat:
         if kind.signature and re.match(kind.signature, start, re.DOTALL):
             raise NotAPhotoError(kind.name)
     *labels, last = (each.label for each in _FORMATS)
-    raise UnsupportedError(f"the file is no {', '.join(labels)} or {last}")
+    raise UnknownFormatError(f"the file is no {', '.join(labels)} or {last}")
 
 
 def name_of(file: BinaryIO) -> str:

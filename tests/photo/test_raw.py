@@ -65,6 +65,18 @@ def test_a_damaged_raw_file_says_so(data):
         render(data, FROM_MASKS, TIFF, mask=MASK)
 
 
+def test_a_dng_whose_pixels_end_early_is_not_filled_with_black():
+    with pytest.raises(PhotoError, match="the RAW file is damaged or cut off"):
+        open_photo(dng()[:-100], TIFF)
+
+
+def test_a_raw_file_without_a_header_is_known_by_its_length():
+    kodak_c330 = np.random.default_rng(0).bytes(2_247_168)
+    assert open_photo(kodak_c330, TIFF).read(0).canvas.pixels.shape == (912, 1216, 3)
+    with pytest.raises(PhotoError, match="the file is no JPEG"):
+        open_photo(kodak_c330[:-1], TIFF)
+
+
 def test_the_pixel_limit_holds():
     with pytest.raises(PhotoError, match="over the limit"):
         open_photo(dng(), OutputOptions(format="png", max_megapixels=0.01))

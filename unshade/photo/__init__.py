@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from unshade import formats
-from unshade.errors import NotAPhotoError, PhotoError
+from unshade.errors import NotAPhotoError, PhotoError, UnknownFormatError
 from unshade.ops.arrays import Array
 from unshade.output import OutputOptions
 from unshade.photo.base import Photo, blaming_the_file
@@ -34,6 +34,9 @@ def open_photo(data: bytes | Path, options: OutputOptions | None = None) -> Phot
     except NotAPhotoError as error:  # Most RAW files pass for TIFF until their tags are read.
         if not _is_to_develop(error, options):
             raise
+    except UnknownFormatError:
+        if options.format == "same" or not import_module("unshade.photo.raw").is_known_by_size(data):
+            raise
     return _opened(_reader("raw.Raw"), data, options)
 
 
@@ -46,6 +49,9 @@ def check_header(file: BinaryIO, options: OutputOptions) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             _family(signature).check_header(file, options)
+    except UnknownFormatError:
+        if options.format == "same":
+            raise
     except PhotoError as error:
         if not _is_to_develop(error, options):
             raise

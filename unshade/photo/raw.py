@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 import rawpy
+from tifffile import TiffFile, TiffFileError
 
 from unshade.errors import UnsupportedError
 from unshade.output import OutputOptions
@@ -32,6 +33,8 @@ class Raw(Photo):
 
     def __init__(self, data: bytes, options: OutputOptions) -> None:
         super().__init__(data, options)
+        if _is_cut_off_dng(data):
+            raise EOFError("its pixels end early")
         with self._open() as file:
             size, preview = (file.sizes.width, file.sizes.height), b""
             check_size(size, options)
@@ -63,6 +66,23 @@ class Raw(Photo):
             return rawpy.imread(io.BytesIO(self.data))
         except rawpy.LibRawFileUnsupportedError as error:
             raise _unknown() from error
+
+
+def is_known_by_size(data: bytes) -> bool:
+    """Some cameras write no header, and LibRaw knows their files by their length."""
+    with suppress(rawpy.LibRawError), rawpy.imread(io.BytesIO(data)):
+        return True
+    return False
+
+
+def _is_cut_off_dng(data: bytes) -> bool:
+    """LibRaw would fill what is missing of a compressed one with black. Other formats may misstate their lengths."""
+    with suppress(TiffFileError), TiffFile(io.BytesIO(data)) as file:
+        first = file.pages.first
+        pages = [first, *(first.pages or ())] if "DNGVersion" in first.tags else []
+        segments = (each for page in pages for each in zip(page.dataoffsets, page.databytecounts, strict=False))
+        return any(start + length > len(data) for start, length in segments)
+    return False
 
 
 def _unknown() -> UnsupportedError:
