@@ -29,6 +29,7 @@ SERVERS = (
 TEST_TOOLS = (
     Need("docker-compose", "docker-compose", "docker-compose"),
     Need("openssl", "openssl", "openssl"),
+    Need("pgbouncer", None, "pgbouncer"),
     Need("chromium", None, "chromium"),
     Need("exiftool", None, "libimage-exiftool-perl"),
 )

@@ -17,7 +17,7 @@ class DeployError(Exception):
 def find(name: str) -> Path | None:
     """The machine's own copy comes first: PostgreSQL's user may be unable to enter root's checkout."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    search = os.pathsep.join(map(str, [os.environ.get("PATH", ""), *debian, PREFIX / "bin"]))
+    search = os.pathsep.join(map(str, [os.environ.get("PATH", ""), *debian, "/usr/sbin", PREFIX / "bin"]))
     found = (shutil.which(alias, path=search) for alias in (name, *_OTHER_NAMES.get(name, ())))
     return next((Path(path) for path in found if path), None)
 

@@ -1,4 +1,4 @@
-"""Redis, PostgreSQL and SeaweedFS on loopback."""
+"""Redis, PostgreSQL, PgBouncer and SeaweedFS on loopback."""
 
 import secrets
 import shutil
@@ -89,14 +89,52 @@ class Postgres(Server):
             raise DeployError(f"initdb failed: {done.stderr}")
 
     def _process_options(self) -> dict[str, Any]:
-        return super()._process_options() | ({"user": "nobody", "extra_groups": []} if is_root() else {})
+        return super()._process_options() | _not_as_root()
 
     def _answers(self) -> bool:
-        try:
-            psycopg.connect(self.url, connect_timeout=2).close()
-        except psycopg.OperationalError:
-            return False
-        return True
+        return _takes_logins(self.url)
+
+
+class PgBouncer(Server):
+    """Shares a few of `postgres`'s sessions among many clients, one transaction at a time."""
+
+    def __init__(self, folder: Path, postgres: Postgres, sessions: int = 4) -> None:
+        super().__init__("pgbouncer", folder)
+        self._postgres, self._settings = postgres, (self.data / "pgbouncer.ini", self.data / "users.txt")
+        self._sessions, self.command = sessions, [require("pgbouncer"), self._settings[0]]
+
+    def url_for(self, database_url: str) -> str:
+        return database_url.replace(f"{HOST}:{self._postgres.port}/", f"{HOST}:{self.port}/")
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        settings, users = self._settings
+        lines = ["[databases]", f"* = host={HOST} port={self._postgres.port}", "[pgbouncer]", "unix_socket_dir ="]
+        lines += f"listen_addr = {HOST}", f"listen_port = {self.port}", "auth_type = scram-sha-256"
+        lines += f"auth_file = {users}", "pool_mode = transaction", f"default_pool_size = {self._sessions}"
+        # A client's next transaction then has another session, however quiet it is.
+        write_private(settings, "\n".join([*lines, "server_round_robin = 1", "server_login_retry = 1", ""]))
+        write_private(users, f'"unshade" "{self._postgres.password}"\n')
+        for path in (self.data, *self._settings) if is_root() else ():
+            shutil.chown(path, "nobody")
+
+    def _process_options(self) -> dict[str, Any]:
+        return super()._process_options() | _not_as_root()
+
+    def _answers(self) -> bool:
+        return _takes_logins(self.url_for(self._postgres.url))
+
+
+def _not_as_root() -> dict[str, Any]:
+    return {"user": "nobody", "extra_groups": []} if is_root() else {}
+
+
+def _takes_logins(url: str) -> bool:
+    try:
+        psycopg.connect(url, connect_timeout=2).close()
+    except psycopg.OperationalError:
+        return False
+    return True
 
 
 class S3(Server):

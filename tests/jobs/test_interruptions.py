@@ -119,8 +119,8 @@ def test_compiling_is_not_on_a_photos_clock(album, monkeypatch):
         job = control.start(ledger, preflight.prepare(request, ledger))
         Lifecycle(ledger, None).step()
         with ledger.write() as db:
-            batch = batches.form(db, job.id, "fused", 1)
-        assert Processor(ledger, "worker").process(batch) == 1
+            [batch] = batches.offer(db, [(job.id, "fused", 1)])
+        assert Processor(ledger, "worker").process(batch.id) == 1
     assert (on_the_clock[0], on_the_clock[-1]) == (False, True)
 
 

@@ -19,7 +19,7 @@ from unshade_orchestrator.jobs.request import Request
 from unshade_orchestrator.report.cards import CardMaker
 from unshade_orchestrator.scheduling.dispatch import Window, dispatch
 from unshade_orchestrator.summary import one_line
-from unshade_storage.ledger import Ledger, jobs, results, schema
+from unshade_storage.ledger import Ledger, jobs, results, schema, tallies
 from unshade_storage.objects import open_store
 from unshade_worker import settings
 from unshade_worker.batch import Processor
@@ -37,6 +37,8 @@ def run(album, before_batch=lambda ledger, number: None, **options):
         for number in count():
             if before_batch(ledger, number):
                 break
+            with ledger.write() as db:
+                tallies.fold(db, runner)
             listed_or_ended = lifecycle.step()
             with ledger.write() as db:
                 messages = dispatch(db, Window([([settings.FUSED], 1)]), runner)

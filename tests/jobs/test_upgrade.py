@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from alembic import command, config
 from sqlalchemy import JSON, LargeBinary, MetaData, text
 
-from tests.support.commands import results, unshade
+from tests.support.commands import look, results, unshade
 from unshade_storage.ledger import Ledger
 
 RELEASE = Path(__file__).with_name("release_0_2_0")
@@ -38,11 +39,36 @@ def as_stored(column, value):
     return bytes.fromhex(value) if isinstance(column.type, LargeBinary) else value
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_what_the_last_release_stored_opens_whole(album, request, monkeypatch, database):
-    if database == "postgresql":
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, monkeypatch):
+    if request.param == "postgresql":
         monkeypatch.setenv("UNSHADE_DATABASE_URL", request.getfixturevalue("database_url"))
-    stored = json.loads((RELEASE / "ledger.json").read_text().replace("ROOT", str(album.root)))
+    return request.param
+
+
+@pytest.fixture
+def stored(album):
+    return json.loads((RELEASE / "ledger.json").read_text().replace("ROOT", str(album.root)))
+
+
+def test_the_results_in_a_batch_that_the_last_release_left_open_are_counted(database, stored):
+    """The first job, as if its process had been killed after one photo."""
+    tables = stored["tables"]
+    tables["jobs"][0] |= {"state": "running", "cleaned": 0, "counts": '{"failed": 1}', "worked": 1}
+    tables["spans"][0]["pending"] = 2
+    tables["photos"][1]["batch_id"] = 9
+    tables["photos"][2] |= {"batch_id": 9, "state": "active"}
+    tables["batches"] = [{"id": 9, "job_id": 1, "stage": "fused", "sent_at": 0, "token": "dead", "steps": 2}]
+    with closing(Ledger(os.environ["UNSHADE_DATABASE_URL"])) as ledger:
+        restore(ledger, tables)
+        with ledger.read() as db:
+            photos = db.execute(text("SELECT state, batch_id FROM photos WHERE job_id = 1 ORDER BY id")).all()
+            assert photos == [("failed", None), ("done", None), ("pending", None)]
+            assert db.scalar(text("SELECT needs_sweep FROM destinations"))
+    assert (+Counter(look(1).counts), look(1).pending) == ({"failed": 1, "done": 1}, 1)
+
+
+def test_what_the_last_release_stored_opens_whole(album, database, stored):
     shutil.copytree(RELEASE, album.root, dirs_exist_ok=True)
     for name, date in stored["dates"].items():
         os.utime(album.root / name, ns=(date, date))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from deploy.programs import require
-from deploy.servers import S3, Postgres, Redis
+from deploy.servers import S3, PgBouncer, Postgres, Redis
 from tests.support.odd_s3 import odd_server
 
 
@@ -37,6 +37,12 @@ def postgres_server(servers_folder):
     server = Postgres(servers_folder)
     server.command = [*server.command, "-c", "fsync=off"]  # it matters only if the whole machine crashes
     yield from _serve(server)
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(servers_folder, postgres_server):
+    postgres_server.start()
+    yield from _serve(PgBouncer(servers_folder, postgres_server))
 
 
 @pytest.fixture(scope="session")

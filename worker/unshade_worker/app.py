@@ -72,7 +72,7 @@ def exit_with_parent() -> None:
 @cache
 def _processor() -> "Processor":
     """Made in the child, on its first task: connections and image libraries do not survive a fork."""
-    return new_processor(os.environ[WORKER_ID])
+    return new_processor(os.environ[WORKER_ID], stretches=True)
 
 
 for _queue in settings.QUEUES:

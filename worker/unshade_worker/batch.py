@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate, islice
 from threading import Event
 from typing import Any, TypeVar
 
@@ -16,7 +17,8 @@ from sqlalchemy import Connection
 
 from unshade.errors import RecipeError
 from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableError, batches, jobs, outputs, windows
-from unshade_storage.ledger.batches import Batch, Claim, PhotoRow
+from unshade_storage.ledger.batches import Batch, Claim, PhotoRow, Results
+from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState
 from unshade_storage.objects import DiskFullError, StoreError
 from unshade_worker import compiling, settings
@@ -32,26 +34,35 @@ from unshade_worker.window_task import work_on_window
 
 LONGEST_BATCH = 10.0
 """Seconds after which the rest of a batch goes back, so that no misjudged batch holds up other jobs."""
-RETRY_AFTER = 1.0
-MOST_IN_FLIGHT, BYTES_IN_FLIGHT = 4, 16 << 20
+RETRY_AFTER, SHORT_WAIT = 1.0, 0.4
+MOST_AHEAD, MOST_STORING, BYTES_IN_FLIGHT = 4, 16, 16 << 20
+MOST_BYTES_HELD = 4 << 20
+"""Of outputs that wait to be announced."""
 
 _Result = TypeVar("_Result")
 
 
 class Processor:
-    """One process's access to the ledger. Setting `stop` ends its batch after the current photo."""
+    """One process's access to the ledger. Setting `stop` ends its batch after the current photo.
 
-    def __init__(self, ledger: Ledger, worker: str) -> None:
-        self._ledger, self._worker = ledger, worker
+    With `stretches`, it commits several photos at once. Without, each has a transaction of its own.
+    """
+
+    def __init__(self, ledger: Ledger, worker: str, *, stretches: bool = False) -> None:
+        self._ledger, self._worker, self.stretches = ledger, worker, stretches
         self.stop = Event()
 
     def process(self, batch_id: int) -> int:
         """Work on the batch unless someone else has claimed it. Returns the number of photos recorded."""
         claim = Claim(batch_id, secrets.token_hex(8), settings.lease_seconds())
-        batch = self.transact(lambda db: batches.claim(db, claim, self._worker, os.getpid()))
-        if batch is None:
+
+        def take(db: Connection) -> _Run | None:
+            claimed = batches.claim(db, claim, self._worker, os.getpid())
+            return claimed and _Run(self, claim, *claimed, jobs.find(db, claimed[0].job_id))
+
+        if (run := self.transact(take)) is None:
             return 0
-        run, death = _Run(self, claim, batch), None
+        batch, death = run.batch, None
         try:
             run.work()
         except LeaseLostError:
@@ -67,7 +78,8 @@ class Processor:
         except Exception as error:  # a MemoryError that got to Celery would end the whole worker
             event("batch failed", job=batch.job_id, batch=batch_id, traceback=traceback.format_exc())
             death = f"it broke its batch ({type(error).__name__}: {error})"
-        self.transact(lambda db: batches.close(db, batch_id, claim.token, death=death))
+        if not run.closed:
+            self.transact(lambda db: batches.close(db, batch_id, claim.token, death=death))
         return run.recorded
 
     def transact(self, work: Callable[[Connection], _Result]) -> _Result:
@@ -85,43 +97,43 @@ class Processor:
 class _Run:
     """Threads fetch the next photos and store the last ones while this one computes.
 
-    Only this thread uses the ledger, with one transaction a photo. It confirms what has been written, announces what
-    is about to be, and counts the attempt at the next photo.
+    Only this thread uses the ledger. At a checkpoint it confirms what has been written, announces what is about to be,
+    and names the next photo.
     """
 
     _task: PhotoTask
     _stores: Stores
     _split: set[int]
 
-    def __init__(self, processor: Processor, claim: Claim, batch: Batch) -> None:
-        self._processor, self._claim, self._batch = processor, claim, batch
-        self._threads = ThreadPoolExecutor(2 * MOST_IN_FLIGHT)
+    def __init__(self, processor: Processor, claim: Claim, batch: Batch, photos: list[PhotoRow], job: Job) -> None:
+        self._processor, self._claim, self.batch, self._photos, self._job = processor, claim, batch, photos, job
+        self._fetchers, self._storers = ThreadPoolExecutor(MOST_AHEAD + 1), ThreadPoolExecutor(MOST_STORING)
         self._computed: list[Outcome] = []
-        self._storing: deque[tuple[PhotoRow, Future[Outcome]]] = deque()
+        self._storing: deque[tuple[Outcome, Future[Outcome]]] = deque()
         self._trouble: Exception | None = None
         self._unrecorded: set[str] = set()
         """Intermediates that the ledger does not know of. Their job may have been cleaned up already."""
         self._put_together: list[PhotoRow] = []
-        self._depth = 1
-        self.recorded = 0
+        self._named: PhotoRow | None = None
+        self._stretch_ends = 0.0
+        """Until when a photo may follow the named one without a checkpoint."""
+        self.recorded, self.closed = 0, False
 
     def work(self) -> None:
-        job = self._processor.transact(lambda db: jobs.find(db, self._batch.job_id))
-        if job.state != JobState.RUNNING:
+        if self._job.state != JobState.RUNNING:
             return
-        self._stores = open_for_work(job)
-        if window := self._processor.transact(lambda db: windows.in_batch(db, self._batch.id)):
-            work_on_window(self._processor.transact, self._stores, self._claim, window)
+        transact, self._stores = self._processor.transact, open_for_work(self._job)
+        if self.batch.size == batches.WINDOW:
+            if window := transact(lambda db: windows.in_batch(db, self.batch.id)):
+                work_on_window(transact, self._stores, self._claim, window)
             return
-        photos = self._processor.transact(self._load)
+        transact(self._load)
         try:
-            self._compute(photos)
-            self._checkpoint(None)
-            while self._storing:
-                wait([future for _, future in self._storing])
-                self._checkpoint(None)
+            self._compute()
+            self._wind_up()
         finally:
-            self._threads.shutdown()
+            self._fetchers.shutdown(cancel_futures=True)
+            self._storers.shutdown()
             for carried in self._unrecorded:
                 self._discard(carried)
         for photo in self._put_together:
@@ -129,45 +141,78 @@ class _Run:
         if self._trouble:
             raise self._trouble
 
-    def _load(self, db: Connection) -> list[PhotoRow]:
-        photos = batches.photos_of(db, self._batch.id)
-        reruns = Reruns(
-            db, self._processor.transact, self._stores, self._batch.job_id, [photo.path for photo in photos]
-        )
-        self._split = windows.split_among(db, self._batch.id)
+    def _load(self, db: Connection) -> None:
+        paths = [photo.path for photo in self._photos]
+        reruns = Reruns(db, self._processor.transact, self._stores, self.batch.job_id, paths)
+        # A photo that has been split has its hash.
+        self._split = windows.split_among(db, [photo.id for photo in self._photos if photo.source_sha256])
         self._task = PhotoTask(self._stores, reruns, self._claim.token, self._split)
-        largest = max((photo.size for photo in photos), default=0)
-        self._depth = max(1, min(MOST_IN_FLIGHT, BYTES_IN_FLIGHT // (largest + 1)))
-        return photos
+        self._step(db, self._photos[0])
 
-    def _compute(self, photos: list[PhotoRow]) -> None:
+    def _compute(self) -> None:
         deadline = time.monotonic() + LONGEST_BATCH
-        for photo, fetching in self._fetched(photos):
-            self._wait_for(fetching)
-            if self._checkpoint(photo) != JobState.RUNNING or self._trouble:
+        for photo, fetching in self._fetched():
+            self._wait_for([fetching, *self._in_the_way()])
+            if (self._is_checkpoint_due(photo) and self._checkpoint(photo) != JobState.RUNNING) or self._trouble:
                 return
             with compiling.watched(partial(self._exempt, photo)):
-                self._computed = self._outcome(photo, fetching)
+                for outcome in self._outcome(photo, fetching):
+                    if outcome.hand_on:  # it replaces no file, so it needs no announcement
+                        self._unrecorded.add(outcome.columns["carried"])
+                        self._store(outcome)
+                    else:
+                        self._computed.append(outcome)
             if self._trouble or self._processor.stop.is_set() or time.monotonic() > deadline:
                 return
 
+    def _wind_up(self) -> None:
+        if any(outcome.writes for outcome in self._computed):
+            self._checkpoint(None)
+        while not self.closed:
+            self._wait_for([future for _, future in self._storing])
+            self._checkpoint(None, may_close=True)
+            if self._trouble and not (self._storing or self._computed):
+                return  # the job is held back before its photos are free again
+
+    def _is_checkpoint_due(self, upcoming: PhotoRow) -> bool:
+        if upcoming is self._named:
+            return False
+        held = sum(outcome.weight for outcome in self._computed)
+        return self._goes_alone(upcoming) or time.monotonic() >= self._stretch_ends or held >= MOST_BYTES_HELD
+
+    def _goes_alone(self, photo: PhotoRow) -> bool:
+        return bool(photo.suspect or photo.attempts or not self._processor.stretches)
+
+    def _step(
+        self, db: Connection, photo: PhotoRow | None, results: Results = batches.NO_RESULTS, *, alone: bool = False
+    ) -> JobState:
+        alone = alone or photo is None or self._goes_alone(photo)
+        self._named, self._stretch_ends = photo, 0 if alone else time.monotonic() + batches.LONGEST_STRETCH
+        return batches.step(db, self._claim, photo.id if photo else None, results, alone=alone)
+
     def _exempt(self, photo: PhotoRow, exempt: bool) -> None:
         """Stop or start the photo's clock."""
-        self._processor.transact(lambda db: batches.step(db, self._claim, None if exempt else photo.id))
+        self._processor.transact(lambda db: self._step(db, None if exempt else photo, alone=True))
 
-    def _fetched(self, photos: list[PhotoRow]) -> Iterator[tuple[PhotoRow, Future[Inputs | Outcome]]]:
+    def _fetched(self) -> Iterator[tuple[PhotoRow, Future[Inputs | Outcome]]]:
+        depth = max(1, min(MOST_AHEAD, BYTES_IN_FLIGHT // (max(photo.size for photo in self._photos) + 1)))
         ahead: deque[tuple[PhotoRow, Future[Inputs | Outcome]]] = deque()
-        for photo in photos:
-            ahead.append((photo, self._threads.submit(self._task.fetch, photo)))
-            if len(ahead) > self._depth:
+        for photo in self._photos:
+            ahead.append((photo, self._fetchers.submit(self._task.fetch, photo)))
+            if len(ahead) > depth:
                 yield ahead.popleft()
         while ahead:
             yield ahead.popleft()
 
-    def _wait_for(self, fetching: Future[Inputs | Outcome]) -> None:
-        """Wait for the next photo and for room to store another. Such waiting is no photo's time."""
-        needed: list[Future[Any]] = [fetching, *(future for _, future in list(self._storing)[: -self._depth])]
-        if wait(needed, timeout=0.2).not_done:
+    def _in_the_way(self) -> list[Future[Outcome]]:
+        """The earlier stores that must end to leave room for another."""
+        unfinished = [(outcome, future) for outcome, future in reversed(self._storing) if not future.done()]
+        fitting = sum(total <= BYTES_IN_FLIGHT for total in accumulate(outcome.weight for outcome, _ in unfinished))
+        return [future for _, future in unfinished[max(fitting, 1) :]]
+
+    def _wait_for(self, needed: list[Future[Any]]) -> None:
+        """A long wait is no photo's time."""
+        if wait(needed, timeout=SHORT_WAIT).not_done:
             self._checkpoint(None)
             wait(needed)
 
@@ -188,47 +233,51 @@ class _Run:
             self._trouble = self._trouble or trouble
             return []
 
-    def _checkpoint(self, upcoming: PhotoRow | None) -> JobState:
+    def _checkpoint(self, upcoming: PhotoRow | None, *, may_close: bool = False) -> JobState:
         stored: list[Outcome] = []
         while self._storing and self._storing[0][1].done():
-            photo, future = self._storing.popleft()
-            stored += [] if self._trouble and future.exception() else self._outcome(photo, future, stored=True)
-        stored += [outcome for outcome in self._computed if not (outcome.writes or outcome.hand_on)]
-        due = [outcome for outcome in self._computed if outcome.writes or outcome.hand_on]
-        state, cleared = self._processor.transact(lambda db: self._record(db, stored, due, upcoming))
-        self._computed = []
-        self._unrecorded |= {outcome.columns["carried"] for outcome in cleared if outcome.hand_on}
-        self._storing += [(outcome.photo, self._threads.submit(outcome.deliver)) for outcome in cleared]
+            outcome, future = self._storing.popleft()
+            stored += [] if self._trouble and future.exception() else self._outcome(outcome.photo, future, stored=True)
+        stored += [outcome for outcome in self._computed if not outcome.writes]
+        due = [outcome for outcome in self._computed if outcome.writes]
+        closing = may_close and not (due or self._storing or self._trouble)
+        state, cleared = self._processor.transact(lambda db: self._record(db, stored, due, upcoming, closing))
+        self._computed, self.closed = [], closing
+        for outcome in cleared:
+            self._store(outcome)
         for outcome in stored:
             self._after_commit(outcome)
         return state
 
+    def _store(self, outcome: Outcome) -> None:
+        self._storing.append((outcome, self._storers.submit(outcome.deliver)))
+
     def _record(
-        self, db: Connection, stored: list[Outcome], due: list[Outcome], upcoming: PhotoRow | None
+        self, db: Connection, stored: list[Outcome], due: list[Outcome], upcoming: PhotoRow | None, closing: bool
     ) -> tuple[JobState, list[Outcome]]:
-        state = batches.step(db, self._claim, upcoming.id if upcoming else None)
+        results, state = {outcome.photo.id: outcome.columns for outcome in stored}, JobState.RUNNING
+        if not closing:
+            state = self._step(db, upcoming, results)
+        elif not batches.close(db, self.batch.id, self._claim.token, results):
+            raise LeaseLostError(f"batch {self.batch.id} is now in other hands")
+        outputs.confirm(db, [record for outcome in stored for record in outcome.written])
         for outcome in stored:
-            outputs.confirm(db, outcome.written)
-            batches.record(db, outcome.photo.id, outcome.columns)
             if outcome.windows:
                 windows.split(db, outcome.photo, outcome.windows)
-        return state, [self._announce(db, outcome) for outcome in due]
-
-    def _announce(self, db: Connection, outcome: Outcome) -> Outcome:
-        if all(outputs.announce(db, write.record, write.seen) for write in outcome.writes):
-            return outcome
-        return stalled(outcome.photo, "another photo has its output's name", self._stores.spec.stages[0])
+        allowed = iter(outputs.announce(db, [(write.record, write.seen) for each in due for write in each.writes]))
+        clash = partial(stalled, cause="another photo has its output's name", first_stage=self._stores.spec.stages[0])
+        return state, [each if all([*islice(allowed, len(each.writes))]) else clash(each.photo) for each in due]
 
     def _after_commit(self, outcome: Outcome) -> None:
         photo, columns = outcome.photo, outcome.columns
         self.recorded += 1
         self._unrecorded.discard(columns.get("carried", ""))
         if photo.carried and "carried" in columns:
-            self._threads.submit(self._discard, photo.carried)
+            self._storers.submit(self._discard, photo.carried)
         if photo.id in self._split and "state" in columns:
             self._put_together.append(photo)
         told = {name: columns[name] for name in ("state", "error") if columns.get(name)}
-        event("photo", job=photo.job_id, batch=self._batch.id, stage=photo.stage, path=photo.path, **told)
+        event("photo", job=photo.job_id, batch=self.batch.id, stage=photo.stage, path=photo.path, **told)
 
     def _discard_windows(self, photo: PhotoRow) -> None:
         spec = self._stores.spec

@@ -44,12 +44,12 @@ def load_image_library() -> None:
     import_module("cv2").setNumThreads(1)
 
 
-def new_processor(worker: str) -> "Processor":
+def new_processor(worker: str, *, stretches: bool = False) -> "Processor":
     load_image_library()
     from unshade_storage.ledger import Ledger
     from unshade_worker.batch import Processor
 
-    return Processor(Ledger(settings.database_url()), worker)
+    return Processor(Ledger(settings.database_url()), worker, stretches=stretches)
 
 
 def exit_after(wait: Callable[[], object]) -> None:

@@ -33,7 +33,7 @@ def write(store: Store, key: str, content: Content, *, origin: Origin, content_t
     if isinstance(content, bytes):
         return store.write(key, content, content_type=content_type, expect=expect, origin=origin)
     with content.open("rb") as file:
-        return store.put(key, file, content.stat().st_size, content_type, expect, origin)
+        return store.put(key, file, size_of(content), content_type, expect, origin)
 
 
 def comparable(opener: Opener, options: OutputOptions) -> bytes:

@@ -34,6 +34,8 @@ class Outcome:
     writes: list[Write] = field(default_factory=list)
     hand_on: Callable[[], object] | None = None
     """Stores what the next stage needs."""
+    weight: int = 0
+    """The bytes that it holds until it is delivered."""
     windows: int = 0
     """The number of tasks into which a mosaic is to be split."""
     workspace: Workspace | None = None

@@ -24,6 +24,7 @@ from unshade_storage.objects import (
     RefusedError,
     UnreachableError,
 )
+from unshade_worker import contents
 from unshade_worker.contents import Content
 from unshade_worker.fetch import Inputs, missing_mask, read_inputs
 from unshade_worker.mosaics import StoredMosaic, is_redrawn
@@ -150,7 +151,7 @@ class PhotoTask:
         store = partial(
             self._stores.scratch.write, key, carried, origin=Origin(self._stores.source, photo.path, derived=True)
         )
-        return Outcome(photo, columns | _identity(inputs.original), hand_on=store)
+        return Outcome(photo, columns | _identity(inputs.original), hand_on=store, weight=len(carried))
 
     def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered", files: _Files) -> Outcome:
         outcome = ended(photo, State.UNCHANGED if files.picture is None else State.DONE)
@@ -162,6 +163,7 @@ class PhotoTask:
             write = self._reruns.put(found, inputs.original, data)
             if not isinstance(write, Conflict):
                 outcome.writes.append(write)
+                outcome.weight += contents.size_of(data) if data else 0
                 outcome.columns |= {} if layer else self._replacement(write)
                 continue
             outcome.columns |= {"state": State.CONFLICT, "error": write.cause, "reason": None}

@@ -12,7 +12,17 @@ from unshade_orchestrator.jobs.lifecycle import clean_up, discard_windows
 from unshade_orchestrator.jobs.listing import NAMED_PAGE
 from unshade_orchestrator.jobs.preflight import Order
 from unshade_orchestrator.jobs.request import has_own_model
-from unshade_storage.ledger import Ledger, LedgerUnreachableError, batches, jobs, lifecycle, outputs, schedule, workers
+from unshade_storage.ledger import (
+    Ledger,
+    LedgerUnreachableError,
+    batches,
+    jobs,
+    lifecycle,
+    outputs,
+    schedule,
+    tallies,
+    workers,
+)
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, JobState, State
 from unshade_storage.objects import StoreError
@@ -74,6 +84,7 @@ def interrupt(ledger: Ledger, job: Job, reason: str | None) -> None:
         unfinished = schedule.batches_of_job(db, job.id)
         for batch in unfinished:
             batches.close(db, batch.id, batch.token)
+        tallies.fold(db, job.runner)
         if unfinished:
             outputs.set_needs_sweep(db, job.places, True)
         jobs.end(db, job.id, JobState.INTERRUPTED, reason)

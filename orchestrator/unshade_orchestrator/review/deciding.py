@@ -79,7 +79,7 @@ def _rewrite(desk: Desk, draft: Draft, seen: Standing, decision: str) -> None:
     outcome = _outcome(desk, _fixing(desk.spec, edits, restoring), seen, carried)
     with desk.ledger.write() as db:
         unchanged = desk.locked(db, seen).stamp == seen.stamp
-        if not (unchanged and all(outputs.announce(db, write.record, write.seen) for write in outcome.writes)):
+        if not (unchanged and all(outputs.announce(db, [(write.record, write.seen) for write in outcome.writes]))):
             raise ReviewError(_CHANGED)
     written, stored = outcome.deliver().written, msgspec.to_builtins(edits)
     with desk.ledger.write() as db:

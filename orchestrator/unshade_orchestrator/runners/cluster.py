@@ -12,12 +12,14 @@ from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.runners.signals import interruptible
 from unshade_orchestrator.scheduling.reconciler import TICK, Reconciler
 from unshade_orchestrator.scheduling.watchdog import Watchdog
-from unshade_storage.ledger import Ledger, LedgerError, workers
+from unshade_storage.ledger import Ledger, LedgerError, tallies, workers
 from unshade_worker import app, compatibility, settings
 from unshade_worker.child import keep_heaps_compact, new_worker_id
 from unshade_worker.log import event, log_to_stderr
 
 PAUSE_AFTER_ERROR = 1.0
+TRIES_A_TICK = 5
+"""Of all launchers together. With more launchers, each looks less often for the cluster's own work."""
 
 
 class Launcher:
@@ -26,15 +28,16 @@ class Launcher:
         self._id, self._lease = new_worker_id(), settings.lease_seconds()
         self._lifecycle, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
         self._draining, self._ended = Event(), Event()
+        self._pause = TICK
 
     def serve(self) -> None:
         log_to_stderr()
         keep_heaps_compact()
         event("starting", worker=self._id, version=compatibility.version(), slots=self._slots, queues=self._queues)
         with interruptible() as interruption:
-            heart = _repeat(self._beat, min(0.5, self._lease / 4), self._ended)
-            _repeat(Reconciler(self._ledger, app.send).tick, TICK, self._draining)
-            lister = _repeat(self._lifecycle.step, TICK, self._draining)
+            heart = _repeat(self._beat, lambda: min(0.5, self._lease / 4), self._ended)
+            _repeat(Reconciler(self._ledger, app.send).tick, lambda: self._pause, self._draining)
+            lister = _repeat(self._lifecycle.step, lambda: self._pause, self._draining)
             celery = self._start_celery()
             while not interruption.requested:
                 time.sleep(0.1)
@@ -56,6 +59,7 @@ class Launcher:
         with self._ledger.write() as db:
             workers.report(db, self._id, self._slots, () if self._draining.is_set() else self._queues, self._lease)
             self._lifecycle.renew(db)
+            self._pause = min(TICK * max(workers.count(db) / TRIES_A_TICK, 1), self._lease / 4)
 
     def _drain(self, celery: subprocess.Popen[bytes]) -> None:
         """Only Celery's main process is signalled. It takes no more tasks, and waits for those that run."""
@@ -73,17 +77,18 @@ class Launcher:
             self._lifecycle.release_all()
             with self._ledger.write() as db:
                 workers.leave(db, self._id)
+                tallies.fold(db, None)  # it may be the last to leave
         event("stopped", worker=self._id)
 
 
-def _repeat(step: Callable[[], bool | None], pause: float, until: Event) -> Thread:
+def _repeat(step: Callable[[], bool | None], pause: Callable[[], float], until: Event) -> Thread:
     """Call `step` in a thread, with a pause unless it says that there is more to do. No error ends the thread."""
 
     def loop() -> None:
         wait = 0.0
         while not until.wait(wait):
             try:
-                wait = 0 if step() else pause
+                wait = 0 if step() else pause()
             except Exception as error:
                 event("will retry", step=step.__name__.strip("_"), error=f"{type(error).__name__}: {error}")
                 wait = PAUSE_AFTER_ERROR

@@ -75,8 +75,8 @@ class LocalRun:
 
     def _turn(self, interruption: Interruption) -> Progress | None:
         """Do what is due. Now and then, and whenever the job may have ended, look at its progress."""
-        advanced = self._lifecycle.step()
         self._feed()
+        advanced = self._lifecycle.step()
         lost = self._pool.collect(0 if advanced else LOOK_EVERY / 2)
         if lost and not interruption.requested:
             self._take_back(lost)

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from unshade_storage.ledger import batches, schedule
-from unshade_storage.ledger.schedule import Span
+from unshade_storage.ledger import batches, schedule, tallies, windows
+from unshade_storage.ledger.schedule import Load, Span
 
 BATCH_SECONDS, SHORTEST_BATCH_SECONDS = 5.0, 0.5
 FIRST_BATCH, TRIAL_BATCH, LARGEST_BATCH = 4, 10, 500
@@ -37,9 +38,15 @@ class Window:
     def has_room(self, queue: str) -> bool:
         return bool(self._pools(queue))
 
-    def fill(self, queue: str) -> None:
-        if pools := self._pools(queue):
-            self._room[min(pools, key=len)] -= 1
+    @property
+    def queues(self) -> set[str]:
+        return set().union(*self._slots)
+
+    def fill(self, queue: str, count: int = 1) -> None:
+        for pool in sorted(self._pools(queue), key=len):
+            taken = min(count, self._room[pool])
+            self._room[pool] -= taken
+            count -= taken
 
     def _pools(self, queue: str) -> list[frozenset[str]]:
         return [queues for queues, room in self._room.items() if room > 0 and queue in queues]
@@ -47,20 +54,35 @@ class Window:
 
 def dispatch(db: Connection, window: Window, runner: str | None, slots: int | None = None) -> list[Message]:
     """Fill the window: higher priority first, ties in rotation, and within a job the later stages first."""
+    loads = schedule.loads(db, runner)  # before the fold, so that a batch that closes in between frees no photo twice
+    tallies.fold(db, runner)
+    if runner is None:  # a run's window has only its free processes
+        for load in loads.values():
+            window.fill(load.stage, load.queued)
     spans = _not_too_far_ahead(schedule.waiting_spans(db, runner), window)
-    turns = {span.job_id: span.turn for span in spans}
-    messages = []
+    mosaics = windows.unfinished(db, {span.job_id for span in spans})
+    sizes = {
+        span: _sizes(span, loads.get(span[:2]), *mosaics.get(span[:2], (0, 0)), slots or window.slots(span.stage))
+        for span in spans
+    }
+    turns, wanted = {span.job_id: span.turn for span in spans}, []
     while spans := [span for span in spans if window.has_room(span.stage)]:
         span = min(spans, key=lambda span: (-span.priority, turns[span.job_id], span.job_id, -span.position))
-        size = batch_size(span, slots or window.slots(span.stage))
-        batch = batches.form(db, span.job_id, span.stage, size)
-        if batch is None:
+        if (size := next(sizes[span], None)) is None:
             spans.remove(span)
             continue
         window.fill(span.stage)
-        turns[span.job_id] = batch
-        messages.append(Message(span.job_id, batch, span.stage))
-    return messages
+        turns[span.job_id] = max(turns.values()) + 1
+        wanted.append((span.job_id, span.stage, size))
+    return [Message(batch.job_id, batch.id, batch.stage) for batch in batches.offer(db, wanted)]
+
+
+def _sizes(span: Span, load: Load | None, mosaics: int, waiting_windows: int, slots: int) -> Iterator[int]:
+    """Of the batches that the span has work for. Windows come first."""
+    yield from repeat(batches.WINDOW, waiting_windows - (load.windows if load else 0))
+    size = batch_size(span, slots)
+    for left in range(span.pending - mosaics - (load.photos if load else 0), 0, -size):
+        yield min(size, left)
 
 
 def batch_size(span: Span, slots: int) -> int:

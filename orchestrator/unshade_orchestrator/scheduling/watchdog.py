@@ -36,10 +36,10 @@ class Watchdog:
             self._idle = {}  # the processes wait for the ledger too, and that is no photo's fault
             raise
         self._count_idle_time(held)
-        working = [batch.id for batch in held if self._is_working(batch)]
-        if working:
+        lease = settings.lease_seconds()
+        if due := [batch.id for batch in held if self._is_working(batch) and batch.lease_left < lease * 3 / 4]:
             with self._ledger.write() as db:
-                schedule.renew(db, working, settings.lease_seconds())
+                schedule.renew(db, due, lease)
 
     def _count_idle_time(self, held: Sequence[Batch]) -> None:
         now = time.monotonic()
@@ -49,10 +49,10 @@ class Watchdog:
 
     def _is_working(self, batch: Batch) -> bool:
         process = _descendant(batch.pid)
-        limit = batch.spec["time_limit"] if batch.photo_id else LONGEST_TRANSFER
+        limit = batch.time_limit if batch.photo_id else LONGEST_TRANSFER
         with suppress(psutil.NoSuchProcess):
             if process and process.status() != psutil.STATUS_ZOMBIE:
-                if self._idle[batch.id, batch.steps] <= limit:
+                if self._idle[batch.id, batch.steps] <= limit + (0 if batch.alone else batches.LONGEST_STRETCH):
                     return process.status() != psutil.STATUS_STOPPED
                 process.kill()
                 self._give_back(batch, f"it ran past the time limit of {limit:g} s (see --time-limit)")

@@ -1,33 +1,37 @@
 """A batch: a few photos of one job and stage, or one window of a mosaic, in one process's hands at a time.
 
-A batch is formed, claimed with a fresh token, worked on under that token, and closed. Closing adds its results to the
-job's counts, sends unfinished photos back and deletes the batch, so nothing can be written under its token any more.
-Locks are taken in the order batch, photos, windows, job, spans.
+A batch is offered empty. The process that claims it with a fresh token fills it with work that nobody else has, records
+results under that token, and closes it. Closing sends unfinished photos back and deletes the batch, so nothing can be
+written under its token any more. Nothing here locks a row that other batches need.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, or_, select, update
+from sqlalchemy import Connection, Executable, Row, bindparam, delete, func, insert, select, update
 
+from unshade_storage.ledger import bulk, outputs, tallies, windows
 from unshade_storage.ledger import jobs as job_table
-from unshade_storage.ledger import outputs, windows
-from unshade_storage.ledger.columns import Now, now
+from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.errors import LeaseLostError
-from unshade_storage.ledger.jobs import Job
-from unshade_storage.ledger.schema import JobState, State, batches, jobs, photos, spans
+from unshade_storage.ledger.schema import JobState, State, batches, jobs, photos
+from unshade_storage.ledger.tallies import Tally
 
 Batch = Row[*tuple[Any, ...]]
 """A row of `batches`."""
 PhotoRow = Row[*tuple[Any, ...]]
-"""A row of `photos`."""
+"""What a worker needs of a row of `photos`."""
+Results = Mapping[int, Mapping[str, Any]]
+"""Changes to photos' rows, by their ids. A photo that gets a `state` is finished, and leaves its batch."""
+NO_RESULTS: Results = {}
 
 MOST_ATTEMPTS = 3
-TRIAL_PHOTOS = 100
-"""A cluster job pauses itself when this many photos have failed and none has gone well."""
-SUCCESSES = (State.DONE, State.UNCHANGED, State.CURRENT, State.CONFLICT)
-MARK_SECONDS, MARKS = 5, 12
+WINDOW = 0
+"""The size of a batch that is for one window."""
+LONGEST_STRETCH = 5.0
+"""Seconds after a step in which further photos may be started, unless the step named its photo alone."""
 
 
 class Claim(NamedTuple):
@@ -38,144 +42,185 @@ class Claim(NamedTuple):
     lease: float
 
 
-def form(db: Connection, job_id: int, stage: str, size: int) -> int | None:
-    """Put a mosaic's window, or else up to `size` waiting photos, in a new batch, and return its id.
+def offer(db: Connection, wanted: Sequence[tuple[int, str, int]]) -> list[Batch]:
+    """Make a batch for each job, stage and size."""
+    if not wanted:
+        return []
+    # Claims start at the first waiting photo. Else each would walk the index entries of all that have been finished.
+    starts = {span: db.scalar(_FIRST_WAITING, _of_span(*span)) or 0 for span in {each[:2] for each in wanted}}
+    rows = [
+        {"job_id": job, "stage": stage, "size": size, "first_id": starts[job, stage]} for job, stage, size in wanted
+    ]
+    made = sorted(db.execute(_OFFER, rows), key=lambda batch: batch.id)
+    for job_id, turn in sorted({batch.job_id: batch.id for batch in made}.items()):
+        job_table.change(db, job_id, turn=turn, started_at=func.coalesce(jobs.c.started_at, Now()))
+    return made
 
-    One process at a time does so for a job.
-    """
-    window = windows.next_waiting(db, job_id, stage)
-    # With `stage = ?`, PostgreSQL may walk the primary key instead, past every finished photo.
-    waiting = select(photos.c.id).where(
-        photos.c.job_id == job_id, photos.c.state == State.PENDING, photos.c.stage.between(stage, stage)
-    )
-    ready = waiting.where(photos.c.id.not_in(windows.unfinished_mosaics(job_id)))
-    ids = [] if window else db.scalars(ready.order_by(photos.c.stage, photos.c.id).limit(size)).all()
-    if not (window or ids):
-        return None
-    new = insert(batches).values(job_id=job_id, stage=stage, sent_at=Now()).returning(batches.c.id)
-    batch_id: int = db.execute(new).scalar_one()
-    if window:
-        windows.hand_out(db, window, batch_id)
+
+def claim(db: Connection, claim: Claim, worker: str, pid: int) -> tuple[Batch, list[PhotoRow]] | None:
+    """Take and fill the batch, unless someone else has it or no work is left. Claiming again changes nothing."""
+    batch = db.execute(_CLAIM, _of_claim(claim) | {"by_worker": worker, "by_pid": pid}).first()
+    if batch is None:
+        batch = db.execute(select(batches).where(*_HELD), _of_claim(claim)).first()
+        return (batch, photos_of(db, batch.id)) if batch else None
+    if batch.size == WINDOW:
+        if windows.take(db, batch.job_id, batch.stage, batch.id):
+            return batch, []
     else:
-        db.execute(update(photos).where(photos.c.id.in_(ids)).values(state=State.ACTIVE, batch_id=batch_id))
-    job_table.change(db, job_id, turn=batch_id, started_at=func.coalesce(jobs.c.started_at, Now()))
-    return batch_id
-
-
-def claim(db: Connection, claim: Claim, worker: str, pid: int) -> Batch | None:
-    """Take the batch, unless someone else has. Claiming again with the same token changes nothing."""
-    free = update(batches).where(
-        batches.c.id == claim.batch_id, or_(batches.c.token.is_(None), batches.c.token == claim.token)
-    )
-    mine = free.values(token=claim.token, worker=worker, pid=pid, claimed_at=Now(), lease_until=Now() + claim.lease)
-    return db.execute(mine.returning(batches)).first()
+        terms = _of_span(batch.job_id, batch.stage) | {"batch": batch.id, "first": batch.first_id, "most": batch.size}
+        if taken := sorted(db.execute(_TAKE, terms), key=lambda photo: photo.id):
+            if len(taken) < batch.size:
+                db.execute(update(batches).where(batches.c.id == batch.id).values(size=len(taken)))
+            return batch, taken
+    db.execute(delete(batches).where(batches.c.id == batch.id))
+    return None
 
 
 def photos_of(db: Connection, batch_id: int) -> list[PhotoRow]:
-    return sorted(db.execute(select(photos).where(photos.c.batch_id == batch_id)), key=lambda photo: photo.id)
+    return sorted(db.execute(select(*_FOR_WORK).where(photos.c.batch_id == batch_id)), key=lambda photo: photo.id)
 
 
-def step(db: Connection, claim: Claim, photo_id: int | None) -> JobState:
-    """Check the token, which every write of results must do first, and return the job's state.
+def step(
+    db: Connection, claim: Claim, photo_id: int | None, results: Results = NO_RESULTS, *, alone: bool = True
+) -> JobState:
+    """Check the token, record `results`, and return the job's state. Doing so again changes nothing.
 
-    This also counts the attempt at the photo about to be decoded: if the process dies, that photo bears the blame.
+    This also names the photo about to be decoded. If it is `alone`, another step comes before the next photo, and so it
+    bears the blame if the process dies.
     """
-    values = {"at_id": claim.batch_id, "at_token": claim.token, "lease": claim.lease, "photo_id": photo_id}
-    job_id = db.scalar(_STEP, values)
-    if job_id is None:
-        raise LeaseLostError(f"batch {claim.batch_id} is now in other hands")
-    return JobState(db.execute(_JOB_STATE, {"id": job_id}).scalar_one())
-
-
-def record(db: Connection, photo_id: int, columns: dict[str, Any]) -> None:
-    """Write a photo's result or progress, after `step`."""
-    db.execute(_FINISH if "state" in columns else _ADVANCE, columns | {"at_id": photo_id})
-
-
-def close(db: Connection, batch_id: int, token: str | None, *, death: str | None = None) -> bool:
-    """Close the batch if it still has `token`, which is None until it is claimed. Returns whether it had.
-
-    `death` says how its process died, and costs the photo that it was working on an attempt.
-    """
-    batch = db.execute(
-        delete(batches).where(batches.c.id == batch_id, batches.c.token == token).returning(batches)
-    ).first()
+    batch = db.execute(_STEP, _of_claim(claim) | {"photo_id": photo_id, "alone": alone}).first()
     if batch is None:
-        return False
+        raise LeaseLostError(f"batch {claim.batch_id} is now in other hands")
+    if results and (tally := _record(db, batch, results)).counts:
+        db.execute(_COUNT_FINISHED, {"at_id": batch.id, "more": tally.counts.total()})
+        tallies.add(db, batch.job_id, tally)
+    return JobState(batch.state)
+
+
+def close(
+    db: Connection, batch_id: int, token: str | None, results: Results = NO_RESULTS, *, death: str | None = None
+) -> bool:
+    """Record `results` and close the batch, if it still has `token`, which is None until it is claimed.
+
+    Returns whether it had. `death` says how its process died, and costs the photo that it was working on an attempt.
+    """
+    batch = db.execute(_CLOSE, {"at_id": batch_id, "at_token": token}).first()
+    if batch is None or token is None:
+        return batch is not None
     if death:
-        _blame(db, batch, death)
-    windows.take_back(db, batch_id)
-    members = photos_of(db, batch_id)
-    mine = update(photos).where(photos.c.batch_id == batch_id)
-    db.execute(mine.where(photos.c.state == State.ACTIVE).values(state=State.PENDING, batch_id=None))
-    db.execute(mine.values(batch_id=None))
-    _add_to_job(db, job_table.find(db, batch.job_id, lock=True), batch, members, died=bool(death))
+        outputs.set_needs_sweep(db, job_table.find(db, batch.job_id).places, True)
+    if batch.size == WINDOW:
+        windows.take_back(db, batch_id, death, MOST_ATTEMPTS)
+        return True
+    tally = _record(db, batch, _blame(db, batch, death) if death else results)
+    if batch.finished + tally.counts.total() < batch.size:
+        stages = db.scalars(_SEND_BACK, {"batch": batch_id}).all()
+        tally.pending.update(stages)
+        tally.pending[batch.stage] -= len(stages)
+    if (handled := batch.finished - tally.pending[batch.stage]) > 0 and not death:
+        tally.paces[batch.stage] = [max(batch.now - batch.claimed_at, 0) / handled]
+    tallies.add(db, batch.job_id, tally)
     return True
 
 
+def _record(db: Connection, batch: Batch, results: Results) -> Tally:
+    alike, tally = defaultdict(list), Tally()
+    for photo_id, columns in results.items():
+        alike[tuple(columns)].append(photo_id)
+    for names, ids in alike.items():
+        statement, given = _recording(db.dialect.name, names)
+        rows = bulk.parameter(given, ((photo_id, *results[photo_id].values()) for photo_id in ids))
+        if db.execute(statement, rows | {"batch": batch.id}).rowcount and "state" in names:
+            tally.count(batch.stage, [results[photo_id] for photo_id in ids])
+    return tally
+
+
+@cache
+def _recording(dialect: str, names: tuple[str, ...]) -> tuple[Executable, bulk.Columns]:
+    columns = (photos.c.id, *(photos.c[name] for name in names))
+    given = bulk.table(dialect, columns)
+    leaving = {"batch_id": None, "finished_at": Now()} if "state" in names else {}
+    # `+ 0` has the database look each photo up by its id.
+    held = update(photos).where(photos.c.id == given.c.id, photos.c.batch_id + 0 == bindparam("batch"))
+    return held.values({name: given.c[name] for name in names} | leaving), columns
+
+
+def _blame(db: Connection, batch: Batch, death: str) -> Results:
+    """Where no photo was being decoded, the first is blamed, so that even a fetch that kills cannot go on for ever.
+
+    Where any of several may have been, all become suspects. Those are worked on alone, and the one that kills again
+    pays for both deaths.
+    """
+    unfinished = [photo for photo in photos_of(db, batch.id) if photo.stage == batch.stage]
+    if batch.photo_id and not batch.alone and len(unfinished) > 1:
+        return {photo.id: {"suspect": True} for photo in unfinished if photo.id >= batch.photo_id}
+    for photo in [photo for photo in unfinished if photo.id == batch.photo_id] or unfinished:
+        # A worker gives a photo up after its last attempt, as it may have to copy it. This is for when that kills too.
+        if photo.attempts >= MOST_ATTEMPTS:
+            return {photo.id: {"error": death, "state": State.FAILED}}
+        return {photo.id: {"error": death, "attempts": max(photo.attempts, bool(photo.suspect)) + 1}}
+    return {}
+
+
+def _of_claim(claim: Claim) -> dict[str, object]:
+    return {"at_id": claim.batch_id, "at_token": claim.token, "lease": claim.lease}
+
+
+def _of_span(job_id: int, stage: str) -> dict[str, object]:
+    return {"job": job_id, "at_stage": stage}
+
+
+# Building a statement takes longer than running it, so those that every batch needs are built once.
+_FOR_WORK = (
+    *photos.c["id", "job_id", "path", "size", "stage", "attempts", "suspect", "stalls", "carried", "error"],
+    *photos.c["source_version", "source_sha256", "mask_version"],
+)
+# With `stage = ?`, PostgreSQL may walk the primary key instead, past every finished photo.
+_WAITING = (
+    select(photos.c.id)
+    .where(photos.c.job_id == bindparam("job"), photos.c.state == State.PENDING)
+    .where(photos.c.stage.between(bindparam("at_stage"), bindparam("at_stage")))
+    .order_by(photos.c.stage, photos.c.id)
+)
+_FIRST_WAITING = _WAITING.limit(1)
+_READY = (
+    _WAITING.where(photos.c.id >= bindparam("first"), photos.c.id.not_in(windows.unfinished_mosaics(bindparam("job"))))
+    .limit(bindparam("most"))
+    .with_for_update(key_share=True, skip_locked=True)
+    .cte("ready")
+)
+_TAKE = (
+    update(photos)
+    .where(photos.c.id.in_(select(_READY)))
+    .values(state=State.ACTIVE, batch_id=bindparam("batch"))
+    .returning(*_FOR_WORK)
+)
+_SEND_BACK = (
+    update(photos)
+    .where(photos.c.batch_id == bindparam("batch"))
+    .values(state=State.PENDING, batch_id=None)
+    .returning(photos.c.stage)
+)
+_OFFER = insert(batches).values(sent_at=Now()).returning(*batches.c["id", "job_id", "stage"])
+_THIS = batches.c.id == bindparam("at_id")
+_HELD = _THIS, batches.c.token == bindparam("at_token")
+_CLAIM = (
+    update(batches)
+    .where(_THIS, batches.c.token.is_(None))
+    .values(token=bindparam("at_token"), worker=bindparam("by_worker"), pid=bindparam("by_pid"))
+    .values(claimed_at=Now(), lease_until=Now() + bindparam("lease"))
+    .returning(batches)
+)
+_JOB_STATE = select(jobs.c.state).where(jobs.c.id == batches.c.job_id).scalar_subquery().label("state")
 _STEP = (
     update(batches)
-    .where(batches.c.id == bindparam("at_id"), batches.c.token == bindparam("at_token"))
+    .where(*_HELD)
     .values(lease_until=Now() + bindparam("lease"), steps=batches.c.steps + 1)
-    .returning(batches.c.job_id)
+    .returning(*batches.c["id", "job_id", "stage"], _JOB_STATE)
 )
-_JOB_STATE = select(jobs.c.state).where(jobs.c.id == bindparam("id"))
-_ADVANCE = update(photos).where(photos.c.id == bindparam("at_id"))
-_FINISH = _ADVANCE.values(finished_at=Now())
-
-
-def _blame(db: Connection, batch: Batch, death: str) -> None:
-    """Where no photo was being decoded, the first is blamed, so that even a fetch that kills cannot go on for ever."""
-    window = windows.in_batch(db, batch.id)
-    if window and window.attempts + 1 >= MOST_ATTEMPTS:
-        record(db, window.photo_id, {"error": death, "attempts": MOST_ATTEMPTS})
-        windows.give_up(db, window)
-    elif window:
-        windows.count_attempt(db, window)
-    unfinished = [p for p in photos_of(db, batch.id) if p.state == State.ACTIVE and p.stage == batch.stage]
-    for photo in ([p for p in unfinished if p.id == batch.photo_id] or unfinished)[:1]:
-        # A worker gives a photo up after its last attempt, as it may have to copy it. This is for when that kills too.
-        hopeless = photo.attempts >= MOST_ATTEMPTS
-        record(
-            db, photo.id, {"error": death} | ({"state": State.FAILED} if hopeless else {"attempts": photo.attempts + 1})
-        )
-
-
-def _add_to_job(db: Connection, job: Job, batch: Batch, members: Sequence[PhotoRow], *, died: bool) -> None:
-    finished = [photo for photo in members if photo.state != State.ACTIVE]
-    pending = Counter[str](photo.stage for photo in members if photo.state == State.ACTIVE)
-    pending[batch.stage] -= len(members)
-    counts = job_table.tally(db, job, Counter(photo.state for photo in finished), pending)
-    if died:
-        outputs.set_needs_sweep(db, job.places, True)
-    elif handled := -pending[batch.stage]:
-        _note_speed(db, job, batch, handled, finished)
-    if job.on_trial and any(counts[state] for state in SUCCESSES):
-        job_table.change(db, job.id, on_trial=False)
-    elif job.on_trial and job.runner is None and counts[State.FAILED] >= TRIAL_PHOTOS:
-        _end_trial(db, job, finished)
-
-
-def _note_speed(db: Connection, job: Job, batch: Batch, handled: int, finished: Sequence[PhotoRow]) -> None:
-    time = now(db)
-    pace = max(time - batch.claimed_at, 0) / handled
-    span = update(spans).where(spans.c.job_id == job.id, spans.c.stage == batch.stage)
-    db.execute(span.values(pace=(func.coalesce(spans.c.pace, pace) + pace) / 2))
-    seconds = dict(job.seconds)
-    for photo in finished:
-        for name, took in (photo.timings or {}).items():
-            total, count = seconds.get(name, (0.0, 0))
-            seconds[name] = total + took, count + 1
-    worked, marks = job.worked + len(finished), job.marks
-    if not marks or time - marks[-1][0] >= MARK_SECONDS:
-        marks = [*marks[-MARKS:], (time, worked)]
-    serving_again = {"reason": None} if job.state == JobState.RUNNING and job.not_before < time else {}
-    job_table.change(db, job.id, seconds=seconds, worked=worked, marks=marks, **serving_again)
-
-
-def _end_trial(db: Connection, job: Job, finished: Sequence[PhotoRow]) -> None:
-    failures = [photo for photo in finished if photo.state == State.FAILED]
-    more_to_come = not job.listed or db.scalar(select(func.sum(spans.c.pending)).where(spans.c.job_id == job.id))
-    if failures and more_to_come:
-        example = f"{failures[-1].path}: {failures[-1].error}"
-        job_table.pause(db, job.id, f"its first {TRIAL_PHOTOS} photos all failed, such as {example}")
+_COUNT_FINISHED = update(batches).where(_THIS).values(finished=batches.c.finished + bindparam("more"))
+_CLOSE = (
+    delete(batches)
+    .where(_THIS, batches.c.token.is_not_distinct_from(bindparam("at_token")))
+    .returning(batches, Now().label("now"))
+)

@@ -5,18 +5,20 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, exc, inspect, make_url, text
 
 from unshade_storage.ledger import sqlite_file
 from unshade_storage.ledger.errors import LedgerError, LedgerFullError, LedgerUnreachableError
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration. Naming it here spares every command the import of Alembic."""
 
 _MIGRATION_LOCK = 0x756E7368616465
 _POSTGRESQL_DISK_FULL = "53100"
+# A process that freezes inside a transaction must not keep its locks. A reader holds none, and may wait on a slow pipe.
+_BEGIN_WRITING = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL idle_in_transaction_session_timeout = 0"
 
 
 class Ledger:
@@ -37,12 +39,7 @@ class Ledger:
         """One consistent view, which blocks no writer, but for SQLite on a network folder."""
         self.migrate()
         with self._connection() as db:
-            if self.is_sqlite:
-                db.exec_driver_sql("BEGIN")
-            else:
-                db.execution_options(isolation_level="REPEATABLE READ")
-                # A reader holds no row locks, so it may wait on a slow pipe.
-                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            db.exec_driver_sql("BEGIN" if self.is_sqlite else _BEGIN_READING)
             yield db
 
     @contextmanager
@@ -88,9 +85,8 @@ class Ledger:
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
         with self._connection() as db:
-            if self.is_sqlite:
-                # A deferred transaction fails, instead of waiting, when another has written since it began.
-                db.exec_driver_sql("BEGIN IMMEDIATE")
+            # SQLite's deferred transaction fails, instead of waiting, when another has written since it began.
+            db.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_WRITING)
             yield db
             db.commit()
 
@@ -140,16 +136,10 @@ def _parse(url: str) -> URL:
 
 
 def _postgresql(url: URL) -> Engine:
+    """Nothing outlasts a transaction, not even a prepared statement: behind a pooler the next has another session."""
     limits = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
-    engine = create_engine(url, connect_args={key: value for key, value in limits.items() if key not in url.query})
-    event.listen(engine, "connect", _set_up_postgresql)
-    return engine
-
-
-def _set_up_postgresql(connection: Any, record: object) -> None:
-    # A process that freezes inside a transaction must not keep its locks.
-    connection.execute("SET idle_in_transaction_session_timeout = '10s'")
-    connection.commit()
+    unset = {key: value for key, value in limits.items() if key not in url.query}
+    return create_engine(url, connect_args=unset | {"prepare_threshold": None, "autocommit": True})
 
 
 def _revision(db: Connection) -> str:

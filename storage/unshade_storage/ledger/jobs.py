@@ -11,7 +11,18 @@ from sqlalchemy import Connection, Row, delete, exc, func, insert, or_, select, 
 
 from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.errors import LedgerError
-from unshade_storage.ledger.schema import OPEN, JobState, State, batches, jobs, path_lists, photos, spans, windows
+from unshade_storage.ledger.schema import (
+    OPEN,
+    JobState,
+    State,
+    batches,
+    jobs,
+    path_lists,
+    photos,
+    spans,
+    tallies,
+    windows,
+)
 
 Job = Row[*tuple[Any, ...]]
 """A row of `jobs`."""
@@ -93,7 +104,8 @@ def tally(db: Connection, job: Job, results: Mapping[str, int], pending: Mapping
     """Add to a locked job's counts of results and of photos pending per stage. Returns the new counts of results."""
     counts: Counter[str] = Counter(job.counts)
     counts.update(results)
-    change(db, job.id, counts=+counts)
+    # A count is below zero for a moment when a result is retried before its tally is folded in.
+    change(db, job.id, counts={state: count for state, count in counts.items() if count})
     for stage, more in pending.items():
         if more:
             span = update(spans).where(spans.c.job_id == job.id, spans.c.stage == stage)
@@ -137,8 +149,8 @@ def end(db: Connection, job_id: int, state: JobState, reason: str | None = None)
 def restart(db: Connection, job: Job, state: State) -> int:
     """Send a locked job's photos in `state` back to the first stage, with all their attempts. Returns their number."""
     first = db.execute(select(spans.c.stage).where(spans.c.job_id == job.id, spans.c.position == 0)).scalar_one()
-    chosen = update(photos).where(photos.c.job_id == job.id, photos.c.state == state, photos.c.batch_id.is_(None))
-    blank = {"attempts": 0, "stalls": 0, "carried": None, "error": None, "finished_at": None}
+    chosen = update(photos).where(photos.c.job_id == job.id, photos.c.state == state)
+    blank = {"attempts": 0, "suspect": None, "stalls": 0, "carried": None, "error": None, "finished_at": None}
     count = db.execute(chosen.values(state=State.PENDING, stage=first, **blank)).rowcount
     tally(db, job, {state: -count}, {first: count})
     return count
@@ -146,7 +158,7 @@ def restart(db: Connection, job: Job, state: State) -> int:
 
 def forget(db: Connection, job_id: int) -> None:
     """Delete a job and its results. What `outputs` knows of the files that it wrote stays."""
-    for table in (batches, windows, photos, path_lists, spans):
+    for table in (batches, windows, photos, path_lists, spans, tallies):
         db.execute(delete(table).where(table.c.job_id == job_id))
     db.execute(delete(jobs).where(jobs.c.id == job_id))
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, and_, exists, insert, or_, select, update
+from sqlalchemy import Connection, and_, delete, exists, insert, or_, select, update
 
 from unshade_storage.ledger import jobs as job_table
 from unshade_storage.ledger.columns import Now, now
@@ -90,6 +90,7 @@ def finish(db: Connection, job_id: int, token: str) -> None:
     if job.state == JobState.CANCELLED:
         job_table.change(db, job_id, cleaned=True)
     elif job.state == JobState.RUNNING and not busy:
+        db.execute(delete(batches).where(batches.c.job_id == job_id))  # they hold nothing
         job_table.change(db, job_id, cleaned=True)
         job_table.end(db, job_id, JobState.DONE)
     release(db, job_id, token)

@@ -1,16 +1,32 @@
 """What unshade has written where. These records outlive their jobs, and decide what a later run does."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, Row, and_, bindparam, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Row,
+    Subquery,
+    and_,
+    bindparam,
+    false,
+    or_,
+    select,
+    true,
+    update,
+)
 
+from unshade_storage.ledger import bulk
 from unshade_storage.ledger.columns import among, needs_escapes, unescape
 from unshade_storage.ledger.schema import destinations, outputs
 
 _MOST_RELATIVES = 100
+_DESTINATION = select(destinations.c.id).where(destinations.c.url == bindparam("url"))
 
 
 class Stamp(NamedTuple):
@@ -60,7 +76,7 @@ class Record(NamedTuple):
 
 
 def destination(db: Connection, url: str) -> int | None:
-    return db.execute(select(destinations.c.id).where(destinations.c.url == url)).scalar_one_or_none()
+    return db.execute(_DESTINATION, {"url": url}).scalar_one_or_none()
 
 
 def all_destinations(db: Connection) -> Sequence[Row[int, str, bool]]:
@@ -88,8 +104,8 @@ def set_needs_sweep(db: Connection, urls: Sequence[str], needed: bool) -> None:
 
 
 def records(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Record]:
-    query = select(outputs).where(outputs.c.destination_id == destination_id, among(db, outputs.c.path, paths))
-    return {record.path: record for record in _records(db, query)}
+    wanted = bulk.parameter(_RECORDED[:2], ((destination_id, path) for path in paths))
+    return {row.path: Record(*row) for row in db.execute(_lookup(db.dialect.name), wanted)}
 
 
 def made_from(db: Connection, sha256: str) -> list[Record]:
@@ -125,36 +141,53 @@ def stamps(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[st
     return {row[0]: Stamp._make(row[1:]) for row in rows}
 
 
-def announce(db: Connection, record: Record, seen: Record | None) -> bool:
-    """Note that `record`'s file is about to be written. False if another source took its name since it was `seen`."""
-    owner = seen or record
-    values = {name: getattr(record, name) for name in ("destination_id", "path", "job_id", "source", "source_path")}
-    values |= {"announced": f" {record.sha256}" if record.owned else "", "fix": False}
-    values |= {"seen_source": owner.source, "seen_path": owner.source_path}
-    return db.execute(_announcement(db.dialect.name), values).first() is not None
+def announce(db: Connection, intents: Sequence[tuple[Record, Record | None]]) -> list[bool]:
+    """Note that each record's file is about to be written, and say for each whether it may be.
+
+    It may not if another source has taken its name since the second record was seen there.
+    """
+    allowed, repeats = [False] * len(intents), Counter[tuple[int, str]]()
+    rounds: dict[tuple[int, tuple[str, str] | None], dict[tuple[int, str], int]] = defaultdict(dict)
+    for index, (record, seen) in enumerate(intents):
+        # One statement changes a row once, and takes names from one former owner.
+        key, owner = record[:2], (seen.source, seen.source_path) if seen else None
+        rounds[repeats[key], None if owner == (record.source, record.source_path) else owner][key] = index
+        repeats[key] += 1
+    for (_, owner), indices in sorted(rounds.items(), key=lambda each: each[0][0]):
+        records = (intents[indices[key]][0] for key in sorted(indices))  # all writers lock in one order
+        rows = bulk.parameter(_ANNOUNCED, ((*each[:5], f" {each.sha256}" if each.owned else "") for each in records))
+        seen_source, seen_path = owner or (None, None)
+        terms = rows | {"seen_source": seen_source, "seen_path": seen_path}
+        for destination_id, path in db.execute(_announcement(db.dialect.name), terms).all():
+            allowed[indices[destination_id, path]] = True
+    return allowed
 
 
 def confirm(db: Connection, written: Sequence[Record]) -> None:
     """Record files that have been announced and written."""
-    rows = [record._asdict() for record in written]
-    for row in rows:
-        row["at_destination"], row["at_path"] = row.pop("destination_id"), row.pop("path")
-    if rows:
-        db.execute(_CONFIRM, rows)
+    if written:
+        db.execute(_confirmation(db.dialect.name), bulk.parameter(_RECORDED, written))
 
 
 def _records(db: Connection, query: Executable) -> list[Record]:
     return [Record(*row) for row in db.execute(query)]
 
 
-_CONFIRM = update(outputs).where(
-    outputs.c.destination_id == bindparam("at_destination"), outputs.c.path == bindparam("at_path")
-)
+_RECORDED = tuple(outputs.c[name] for name in Record._fields)
+_ANNOUNCED = (*_RECORDED[:5], outputs.c.announced)
+
+
+@cache
+def _lookup(dialect: str) -> Executable:
+    given = bulk.table(dialect, _RECORDED[:2])
+    return select(outputs).join_from(given, outputs, _same_file(given))
 
 
 @cache
 def _announcement(dialect: str) -> Executable:
-    statement = _insert(dialect)(outputs)
+    # Without a WHERE, SQLite reads ON CONFLICT as part of a join.
+    given = select(bulk.table(dialect, _ANNOUNCED), false()).where(true())
+    statement = _insert(dialect)(outputs).from_select([*_ANNOUNCED, outputs.c.fix], given)
     old, new = outputs.c, statement.excluded
     upsert: Executable = statement.on_conflict_do_update(
         index_elements=[old.destination_id, old.path],
@@ -164,8 +197,18 @@ def _announcement(dialect: str) -> Executable:
             and_(old.source == new.source, old.source_path == new.source_path),
             and_(old.source == bindparam("seen_source"), old.source_path == bindparam("seen_path")),
         ),
-    ).returning(old.job_id)
+    ).returning(old.destination_id, old.path)
     return upsert
+
+
+@cache
+def _confirmation(dialect: str) -> Executable:
+    given = bulk.table(dialect, _RECORDED)
+    return update(outputs).where(_same_file(given)).values({name: given.c[name] for name in Record._fields[2:]})
+
+
+def _same_file(given: Subquery) -> ColumnElement[bool]:
+    return and_(outputs.c.destination_id == given.c.destination_id, outputs.c.path == given.c.path)
 
 
 def _insert(dialect: str) -> Any:

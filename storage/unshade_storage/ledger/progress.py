@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
-from unshade_storage.ledger import schedule, windows, workers
+from unshade_storage.ledger import schedule, tallies, windows, workers
 from unshade_storage.ledger.columns import now
 from unshade_storage.ledger.jobs import Job
-from unshade_storage.ledger.schema import OPEN, RESULTS, JobState, State, photos, spans
+from unshade_storage.ledger.schema import OPEN, RESULTS, JobState, State, spans
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,21 @@ class Progress:
 
 
 def of(db: Connection, job: Job) -> Progress:
-    time, batches = now(db), schedule.batches_of_job(db, job.id)
-    fresh = _results_in(db, [batch.id for batch in batches])
-    counts = Counter[str](job.counts) + fresh
+    time, fresh = now(db), tallies.unfolded(db, job.id)
+    counts = Counter[str](job.counts)
+    counts.update(fresh.counts)
+    fresh.add_seconds(job.seconds)
     stages = select(spans.c.stage, spans.c.pending).where(spans.c.job_id == job.id).order_by(spans.c.position)
-    queues = {span.stage: span.pending for span in db.execute(stages)}
-    pending = sum(queues.values()) - fresh.total()
+    queues = {span.stage: span.pending + fresh.pending[span.stage] for span in db.execute(stages)}
+    pending = sum(queues.values())
     serving = _workers_on(db, job, queues)
     state = JobState.INTERRUPTED if job.runner and job.state in OPEN and not serving else JobState(job.state)
-    rate = _rate(job, state, job.worked + fresh.total(), time)
+    rate = _rate(job, state, job.worked + fresh.counts.total(), time)
     by_state = windows.counts(db, job.id)
     return Progress(
         job=job.id,
         state=state,
-        reason=_reason(job, state, serving, queues, at_work=any(batch.steps for batch in batches)),
+        reason=_reason(job, state, serving, queues, at_work=bool(job.reason) and schedule.is_at_work(db, job.id)),
         source=job.source,
         dest=job.dest,
         listed=job.listed,
@@ -65,17 +66,11 @@ def of(db: Connection, job: Job) -> Progress:
         seconds_left=pending / rate if rate and job.listed and state == JobState.RUNNING else None,
         workers=len(serving),
         slots=sum(worker.slots for worker in serving),
-        stage_seconds={step: total / count for step, (total, count) in job.seconds.items()},
+        stage_seconds={step: total / count for step, (total, count) in fresh.seconds.items()},
         queues=queues,
         windows=by_state.total(),
         windows_done=by_state[State.DONE],
     )
-
-
-def _results_in(db: Connection, batch_ids: list[int]) -> Counter[str]:
-    """Results reach their job's counts only when their batch closes, so that workers do not queue for one row."""
-    states = select(photos.c.state, func.count()).where(photos.c.batch_id.in_(batch_ids)).group_by(photos.c.state)
-    return Counter({state: count for state, count in db.execute(states) if state != State.ACTIVE} if batch_ids else {})
 
 
 def _workers_on(db: Connection, job: Job, queues: dict[str, int]) -> list[workers.Worker]:

@@ -177,6 +177,7 @@ photos = Table(
     Column("finished_at", Double),
     Column("reason", Text),
     Column("replaced", Boolean),
+    Column("suspect", Boolean),
     Index("photos_by_state", "job_id", "state", "stage", "id"),
     _partial("photos_by_batch", "batch_id", where="batch_id IS NOT NULL"),
     _partial("photos_by_confidence", "job_id", "confidence", "id", "state", "reason", where="confidence IS NOT NULL"),
@@ -219,7 +220,22 @@ batches = Table(
     Column("lease_until", Double),
     Column("photo_id", Id),
     Column("steps", Integer, nullable=False, default=0),
+    Column("size", Integer, nullable=False, server_default="0"),
+    Column("first_id", Id, nullable=False, server_default="0"),
+    Column("finished", Integer, nullable=False, server_default="0"),
+    Column("alone", Boolean),
+    Column("memory", BigInteger),
+    Column("memory_turn", BigInteger),
+    Index("batches_by_worker", "worker"),
     sqlite_autoincrement=True,
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("job_id", Id, nullable=False),  # a foreign key would have every worker lock the job's row
+    Column("change", _Json, nullable=False),
 )
 
 workers = Table(
@@ -232,6 +248,7 @@ workers = Table(
     Column("slots", Integer, nullable=False),
     Column("queues", _Json, nullable=False),
     Column("lease_until", Double, nullable=False),
+    Column("spare_memory", BigInteger),
 )
 
 reconciler = Table(

@@ -1,9 +1,10 @@
 """A mosaic's windows, each the task of one batch. The mosaic's own row stays pending until all of them are done."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, Update, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, Update, delete, exists, func, insert, or_, select, update
 
 from unshade_storage.ledger.schema import State, photos, windows
 
@@ -21,23 +22,34 @@ def split(db: Connection, photo: Row[*tuple[Any, ...]], count: int) -> None:
         db.execute(insert(windows), [common | {"number": number} for number in range(count)])
 
 
-def split_among(db: Connection, batch_id: int) -> set[int]:
-    """The ids of the batch's photos that have windows."""
-    has_windows = exists().where(windows.c.photo_id == photos.c.id)
-    return set(db.scalars(select(photos.c.id).where(photos.c.batch_id == batch_id, has_windows)))
+def split_among(db: Connection, photo_ids: Collection[int]) -> set[int]:
+    """Those of the photos that have windows."""
+    first = select(windows.c.photo_id).where(windows.c.photo_id.in_(photo_ids), windows.c.number == 0)
+    return set(db.scalars(first)) if photo_ids else set()
 
 
-def unfinished_mosaics(job_id: int) -> Select[Any]:
-    return select(windows.c.photo_id).where(windows.c.job_id == job_id, windows.c.state.in_(_UNFINISHED))
+def unfinished_mosaics(job_id: ColumnElement[int]) -> Select[Any]:
+    return select(windows.c.photo_id).where(
+        windows.c.job_id == job_id, or_(*(windows.c.state == s for s in _UNFINISHED))
+    )
 
 
-def next_waiting(db: Connection, job_id: int, stage: str) -> Window | None:
+def unfinished(db: Connection, job_ids: Collection[int]) -> dict[tuple[int, str], tuple[int, int]]:
+    """By job and stage: how many mosaics have unfinished windows, and how many windows wait."""
+    span = windows.c.job_id, photos.c.stage
+    sums = func.count(windows.c.photo_id.distinct()), func.count().filter(windows.c.state == State.PENDING)
+    query = select(*span, *sums).join_from(windows, photos).group_by(*span)
+    rows = db.execute(query.where(windows.c.job_id.in_(job_ids), windows.c.state.in_(_UNFINISHED)))
+    return {(job_id, stage): (mosaics, waiting) for job_id, stage, mosaics, waiting in rows}
+
+
+def take(db: Connection, job_id: int, stage: str, batch_id: int) -> bool:
+    """Put the next waiting window in the batch, if there is one."""
     waiting = _WINDOWS.where(windows.c.job_id == job_id, windows.c.state == State.PENDING, photos.c.stage == stage)
-    return db.execute(waiting.order_by(windows.c.photo_id, windows.c.number).limit(1)).first()
-
-
-def hand_out(db: Connection, window: Window, batch_id: int) -> None:
-    db.execute(_change(window).values(state=State.ACTIVE, batch_id=batch_id))
+    first = waiting.order_by(windows.c.photo_id, windows.c.number).limit(1)
+    if window := db.execute(first.with_for_update(of=windows, skip_locked=True)).first():
+        db.execute(_change(window).values(state=State.ACTIVE, batch_id=batch_id))
+    return window is not None
 
 
 def in_batch(db: Connection, batch_id: int) -> Window | None:
@@ -49,19 +61,16 @@ def finish(db: Connection, window: Window) -> None:
     db.execute(_change(window).values(state=State.DONE, batch_id=None))
 
 
-def count_attempt(db: Connection, window: Window) -> None:
-    db.execute(_change(window).values(attempts=window.attempts + 1))
-
-
-def give_up(db: Connection, window: Window) -> None:
-    """End this window and those that wait, so that their mosaic comes round again."""
-    waiting = update(windows).where(windows.c.photo_id == window.photo_id, windows.c.state == State.PENDING)
-    db.execute(waiting.values(state=State.DONE))
-    finish(db, window)
-
-
-def take_back(db: Connection, batch_id: int) -> None:
-    db.execute(update(windows).where(windows.c.batch_id == batch_id).values(state=State.PENDING, batch_id=None))
+def take_back(db: Connection, batch_id: int, death: str | None, most_attempts: int) -> None:
+    """A `death` costs the batch's window an attempt. Its last ends the mosaic's windows, and fails the mosaic."""
+    if (window := in_batch(db, batch_id)) is None:
+        return
+    attempts = window.attempts + bool(death)
+    db.execute(_change(window).values(state=State.PENDING, batch_id=None, attempts=attempts))
+    if attempts >= most_attempts:
+        db.execute(update(photos).where(photos.c.id == window.photo_id).values(error=death, attempts=attempts))
+        waiting = update(windows).where(windows.c.photo_id == window.photo_id, windows.c.state == State.PENDING)
+        db.execute(waiting.values(state=State.DONE))
 
 
 def counts(db: Connection, job_id: int) -> Counter[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import psutil
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.schema import workers
@@ -33,6 +33,11 @@ def leave(db: Connection, worker_id: str) -> None:
 def alive(db: Connection) -> list[Worker]:
     """The cluster's workers that take work."""
     return [row for row in db.execute(select(workers).where(workers.c.lease_until > Now())) if row.queues]
+
+
+def count(db: Connection) -> int:
+    """Of the processes that are alive."""
+    return db.execute(select(func.count()).where(workers.c.lease_until > Now())).scalar_one()
 
 
 def runner(db: Connection, worker_id: str) -> Worker | None:
