@@ -10,7 +10,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 	touch $@
 
 demo: .venv/installed
-	$(BIN)/python -m benchmarks.demo demo/photos
+	mkdir -p demo/photos
+	cp -p tests/support/surveys/*.jpg demo/photos
 	$(BIN)/unshade run demo/photos demo/clean
 	$(BIN)/unshade report --output demo/report.html
 

@@ -36,7 +36,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def write_sample(path: Path, megapixels: float, *, shaded: bool = True) -> None:
-    """The demo's brick wall, mirrored until it has that size, under one large shadow or none."""
+    """The rendered brick wall, mirrored until it has that size, under one large shadow or none."""
     import pillow_heif
 
     from tests.support import demo

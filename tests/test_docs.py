@@ -1,4 +1,4 @@
-"""Follows the manual on the demo's photos."""
+"""Follows the manual on photos with rendered shadows."""
 
 import os
 import re

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import demo
 from tests.photo.samples import camera_exif, opened, saved, shaded, shadow_mask
 from unshade_orchestrator.cli import main
 
@@ -99,11 +98,3 @@ def test_a_file_that_cannot_be_scored_is_named(path, data, cause):
 def test_a_wrong_call_says_what_is_wanted(words):
     result = evaluate(f"found {words}")
     assert (result.exit_code, "Error: " in result.stderr) == (2, True)
-
-
-def test_the_demos_photos_have_shadows_but_for_one(monkeypatch):
-    monkeypatch.setattr("sys.argv", ["demo", "demo", "--targets", "lit"])
-    demo.main()
-    errors = {each["photo"]: each["lab"] for each in figures("demo --targets lit --per-photo")["per_photo"]}
-    assert errors.pop("nothing-to-fix.jpg") == 0
-    assert min(errors.values()) > 2

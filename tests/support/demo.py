@@ -1,4 +1,4 @@
-"""Sample photos with cast shadows, which `make demo` also uses.
+"""Photos with rendered shadows, whose shadow-free versions are known.
 
 The surfaces are CC0 pictures in scikit-image's wheel: `coffee` by Rachel Michetti, `chelsea` by Stefan van der Walt,
 `brick` and `gravel` from CC0Textures, and the silhouette `horse` by Andreas Preuss. The colours of the two textures,

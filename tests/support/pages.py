@@ -20,7 +20,7 @@ THINGS = {
 
 
 def form() -> Array:
-    """The demo's page with `THINGS` on it, which must keep their colours."""
+    """The rendered page with `THINGS` on it, which must keep their colours."""
     page = demo.page().astype(np.float32)
     for name, tint in (("grey box", 0.8), ("blue box", (0.78, 0.88, 1)), ("highlighter", (1, 0.98, 0.5))):
         page[THINGS[name]] *= tint
