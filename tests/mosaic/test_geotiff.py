@@ -133,6 +133,32 @@ def test_what_gdal_cannot_write_is_not_lost_unasked(tmp_path, clean):
     assert clean(source, max_megapixels=0.03, allow_loss=True)[1].notes == ["IPTC was dropped"]
 
 
+@pytest.mark.parametrize("layout", [{}, {"bigtiff": True, "byteorder": ">"}])
+def test_tags_that_gdal_does_not_know_stay(tmp_path, clean, layout):
+    own = {271: "Camera", 65000: (1.5, 2.5), 65001: 7}
+    tags = [(33550, "d", 3, (1, 1, 0)), (271, "s", 0, own[271]), (65000, "d", 2, own[65000]), (65001, "H", 1, 7)]
+    tifffile.imwrite(source := tmp_path / "ortho.tif", np.moveaxis(BANDS, 0, 2), extratags=tags, **layout)
+    dest, result = clean(source, max_megapixels=0.039)
+    with tifffile.TiffFile(dest) as file:
+        assert ({code: file.pages[0].tags.valueof(code) for code in own}, result.notes) == (own, [])
+    assert abs(maps.shade_left(maps.read(dest))) < 0.1
+
+
+def test_the_band_tags_of_a_cloud_optimised_file_are_not_lost_unasked(tmp_path, clean):
+    with rasterio.open(plain := maps.write(tmp_path / "plain.tif", BANDS), "r+") as dataset:
+        dataset.update_tags(1, WAVELENGTH="660")
+        dataset.update_tags(A="x" * 20)
+    rasterio.shutil.copy(plain, source := tmp_path / "ortho.tif", **COG)
+    with rasterio.open(clean(source)[0]) as dataset:
+        assert dataset.tags(1) == {"WAVELENGTH": "660"}
+    # GDAL itself cannot write both band tags and another domain into such a file.
+    data = source.read_bytes()
+    placeholder = b'<Item name="A">' + b"x" * 20
+    source.write_bytes(data.replace(placeholder, b'<Item name="A" domain="OWN">'.ljust(len(placeholder), b"x")))
+    assert clean(source)[1].reason is Reason.WOULD_LOSE
+    assert clean(source, allow_loss=True)[1].notes == ["the bands' metadata was dropped"]
+
+
 def test_lerc_with_several_pages_stays_readable(tmp_path, clean):
     source = maps.write(tmp_path / "ortho.tif", BANDS, compress="lerc_zstd")
     tifffile.imwrite(source, np.moveaxis(BANDS, 0, 2), append="force")

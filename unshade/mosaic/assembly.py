@@ -13,7 +13,6 @@ from unshade.mosaic.gdal import Dataset
 from unshade.mosaic.grid import Box, shape_of
 from unshade.mosaic.patches import COLOURS, Patch, Piece, blended, study_window
 from unshade.mosaic.raster import Mosaic, has_mask, window_of
-from unshade.mosaic.recognition import beyond_gdal
 from unshade.mosaic.source import AUXILIARY
 from unshade.ops.arrays import Array
 from unshade.output import Layer, OutputOptions
@@ -83,7 +82,7 @@ def _sum_up(rendered: Rendered, mosaic: Mosaic) -> None:
 
 
 def _may_change(mosaic: Mosaic, options: OutputOptions, rendered: Rendered) -> bool:
-    losses = beyond_gdal(mosaic.tiff.first)
+    losses = writing.losses(mosaic.tiff)
     if losses and not options.allow_loss:
         rendered.reason = Reason.WOULD_LOSE
         rendered.notes.append(f"left unchanged: {losses[0]} cannot be carried over (--allow-loss drops it)")

@@ -17,7 +17,7 @@ _WRITTEN_BY_GDAL = (
     *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE),
     *(COMPRESSION.JPEG, COMPRESSION.LZMA, COMPRESSION.ZSTD, *_ONLY_IN_MAPS),
 )
-_NOT_WRITTEN_BY_GDAL = {
+NOT_WRITTEN_BY_GDAL = {
     330: "a picture in a SubIFD",
     33723: "IPTC",
     34377: "Photoshop's resource data",
@@ -44,7 +44,7 @@ def is_map(file: BinaryIO, sidecars: Set[str], options: OutputOptions) -> bool:
 
 def beyond_gdal(page: TiffPage) -> list[str]:
     """What the page holds that GDAL would not write into a new file."""
-    found = [name for code, name in _NOT_WRITTEN_BY_GDAL.items() if code in page.tags]
+    found = [name for code, name in NOT_WRITTEN_BY_GDAL.items() if code in page.tags]
     return list(dict.fromkeys(found)) + ["the orientation tag"] * (page.tags.valueof("Orientation", 1) != 1)
 
 

@@ -11,17 +11,23 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFileError
+from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffFileError
 
 from unshade.mosaic.gdal import Dataset
 from unshade.mosaic.raster import Mosaic, Tiff, is_whole
-from unshade.photo import c2pa, tiff_pages
+from unshade.mosaic.recognition import NOT_WRITTEN_BY_GDAL, beyond_gdal
+from unshade.photo import c2pa, tiff_directory, tiff_pages
 from unshade.photo.base import LOSSY_QUALITY
+from unshade.photo.tiff_tags import DESCRIPTIVE
 
 _DRAFT = {"driver": "GTiff", "tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
 _DERIVED_DOMAINS = "IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "EXIF", "COLOR_PROFILE"
 _STANDARD_DOMAINS = "RPC", "IMD"
 _PHOTOMETRICS: dict[int, str] = {PHOTOMETRIC.RGB: "RGB", PHOTOMETRIC.YCBCR: "YCBCR"}
+_STATISTICS = "STATISTICS_"
+_FIRST_PRIVATE_TAG = 32768
+_NEVER_COPIED = {*NOT_WRITTEN_BY_GDAL, c2pa.TIFF_TAG, 274, *tiff_pages.GEO_TAGS, 34736, 34737, 42112, 42113}
+"""Besides the known losses: the orientation, and the tags that GDAL writes in its own way."""
 _NEAR_CLASSIC_LIMIT = 2 << 30
 """A larger file may grow past the 4 GB that TIFF holds."""
 
@@ -55,9 +61,19 @@ def finish_picture(mosaic: Mosaic, draft: Path, path: Path, overviews: Path, qua
                 dataset.build_overviews(factors, Resampling.average)
             _check(draft)
         _copy(draft, path, mosaic.tiff, quality, with_overviews=bool(inner) or _is_cloud_optimised(mosaic.tiff))
+        if not _is_cloud_optimised(mosaic.tiff):
+            _add_private_tags(mosaic.tiff, path)
         if mosaic.overviews and factors:
             with rasterio.open(draft, overview_level=0) as first_level:
                 _copy(first_level, overviews, mosaic.overviews, quality, with_overviews=True)
+
+
+def losses(tiff: Tiff) -> list[str]:
+    """What the new file would lack. A COG cannot be amended once it is written."""
+    tags = (key for band in tiff.dataset.indexes for key in tiff.dataset.tags(band))
+    has_band_tags = any(not key.startswith(_STATISTICS) for key in tags)
+    loses_them = has_band_tags and _has_own_domains(tiff) and _is_cloud_optimised(tiff)
+    return beyond_gdal(tiff.first) + ["the bands' metadata"] * loses_them
 
 
 def finish_layer(draft: Path, path: Path) -> None:
@@ -89,7 +105,7 @@ def _copy_tags(old: Dataset, new: Dataset, bands: Iterable[int]) -> None:
     """Band 0 is the whole dataset. Statistics would be out of date."""
     for band in bands:
         for domain in (None, *(each for each in old.tag_namespaces(band) if each not in _DERIVED_DOMAINS)):
-            tags = {key: text for key, text in old.tags(band, domain).items() if not key.startswith("STATISTICS_")}
+            tags = {key: text for key, text in old.tags(band, domain).items() if not key.startswith(_STATISTICS)}
             _set_tags(new, band, domain, tags)
 
 
@@ -106,13 +122,31 @@ def _set_tags(dataset: Dataset, band: int, domain: str | None, tags: dict[str, s
 def _copy(draft: Path | Dataset, path: Path, like: Tiff, quality: int | None, *, with_overviews: bool) -> None:
     sparse = not all(like.first.databytecounts)
     options = _layout(like) | _compression(like, quality) | {"sparse_ok": sparse}
-    own_domains = set(like.dataset.tag_namespaces()) - {*_DERIVED_DOMAINS, *_STANDARD_DOMAINS}
+    own_domains = _has_own_domains(like)
     options |= {"copy_src_mdd": "YES"} if own_domains else {}
     rasterio.shutil.copy(draft, path, driver="GTiff", copy_src_overviews=with_overviews, **options)
     if own_domains and not _is_cloud_optimised(like):  # With that option, GDAL 3.10 leaves the bands' tags out.
         with rasterio.open(path, "r+") as dataset:
             _copy_tags(like.dataset, dataset, dataset.indexes)
     _check(path, may_be_sparse=sparse)
+
+
+def _add_private_tags(like: Tiff, path: Path) -> None:
+    """And descriptive ones, such as the camera's make, of which GDAL knows only some."""
+    with path.open("r+b") as file:
+        new = TiffFile(file).pages.first
+        tags = {
+            tag.code: tiff_directory.Value.of_tag(tag)
+            for tag in like.first.tags.values()
+            if (tag.code >= _FIRST_PRIVATE_TAG or tag.code in DESCRIPTIVE)
+            and not (tag.code in new.tags or tag.code in _NEVER_COPIED or tag.dtype in (DATATYPE.IFD, DATATYPE.IFD8))
+        }
+        if tags:
+            tiff_directory.edit(file, new, (), tags)
+
+
+def _has_own_domains(tiff: Tiff) -> bool:
+    return bool(set(tiff.dataset.tag_namespaces()) - {*_DERIVED_DOMAINS, *_STANDARD_DOMAINS})
 
 
 def _is_cloud_optimised(tiff: Tiff) -> bool:

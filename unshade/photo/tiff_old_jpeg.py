@@ -63,4 +63,5 @@ def modernise(file: io.BytesIO, page: TiffPage, data: bytes, channels: int) -> N
     if channels == 3:
         tags[_Tag.PhotometricInterpretation] = ("H", [PHOTOMETRIC.YCBCR])
         tags[_Tag.YCbCrSubSampling] = ("H", list(page.subsampling if page.subsampling in ((1, 1), (2, 1)) else (2, 2)))
-    tiff_directory.edit(file, page, _OLD_TAGS, tags)
+    added = {int(code): tiff_directory.Value.of_numbers(page, *value) for code, value in tags.items()}
+    tiff_directory.edit(file, page, _OLD_TAGS, added)

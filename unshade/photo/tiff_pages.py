@@ -36,7 +36,7 @@ _EDITORS = re.compile("Photoshop|GIMP|Affinity|Krita|Pixelmator", re.IGNORECASE)
 _PHOTOSHOP_RESOURCES = 34377
 _LERC_PARAMETERS, _AROUND_LERC = 50674, {1: "deflate", 2: "zstd"}
 _STRIP_PIXELS = 1 << 17
-_GEO_TAGS = (33550, 33922, 34264, 34735)
+GEO_TAGS = (33550, 33922, 34264, 34735)
 _DEFLATES = (COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 
 
@@ -61,7 +61,7 @@ def is_plain_colour(page: TiffPage) -> bool:
 
 
 def is_georeferenced(page: TiffPage) -> bool:
-    return any(code in page.tags for code in _GEO_TAGS)
+    return any(code in page.tags for code in GEO_TAGS)
 
 
 def has_spare_channel(page: TiffPage) -> bool:
