@@ -23,6 +23,9 @@ x-s3-client: &s3-client
 x-broker: &broker
   UNSHADE_BROKER_URL: redis://:${REDIS_PASSWORD:?run python3 -m deploy.compose_env}@redis:6379/0
 
+x-ledger: &ledger
+  UNSHADE_DATABASE_URL: postgresql://unshade:${POSTGRES_PASSWORD:?run python3 -m deploy.compose_env}@postgres/unshade
+
 x-often: &often
   interval: 5s
   timeout: 5s
@@ -98,8 +101,8 @@ services:
     # Each worker sees all of the machine's processors, so each takes one, and --scale sets the total.
     command: [worker, --concurrency, "${WORKER_CONCURRENCY:-1}"]
     environment:
-      <<: [*s3-client, *broker]
-      UNSHADE_DATABASE_URL: postgresql://unshade:${POSTGRES_PASSWORD:?run python3 -m deploy.compose_env}@postgres/unshade
+      <<: [*s3-client, *broker, *ledger]
+      UNSHADE_WEBHOOK_URL: ${UNSHADE_WEBHOOK_URL:-}
     depends_on:
       redis: {condition: service_healthy}
       postgres: {condition: service_healthy}
@@ -124,6 +127,18 @@ services:
     healthcheck:
       <<: *often
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:5555/healthcheck')"]
+    restart: unless-stopped
+
+  metrics:
+    <<: *unshade
+    command: [metrics, --address, 0.0.0.0]
+    environment: *ledger
+    ports: ["127.0.0.1:9464:9464"]
+    depends_on:
+      postgres: {condition: service_healthy}
+    healthcheck:
+      <<: *often
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 9464))"]
     restart: unless-stopped
 
 volumes:

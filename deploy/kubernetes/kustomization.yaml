@@ -1,7 +1,7 @@
-# Workers that scale on the ledger's backlog, and Flower. They need KEDA, and a Secret named unshade: see docs/deploy.md.
+# Workers that scale on the backlog, Flower and metrics. They need KEDA, and a Secret named unshade: see docs/deploy.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [worker.yaml, scaler.yaml, dashboard.yaml]
+resources: [worker.yaml, scaler.yaml, dashboard.yaml, metrics.yaml]
 images:
   - name: unshade
     newName: registry.example.com/unshade # where you pushed the image

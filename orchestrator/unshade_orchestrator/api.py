@@ -1,5 +1,6 @@
 """`unshade run` for Python programs."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import OutageError, WrongCallError
-from unshade_orchestrator.jobs import control, preflight
+from unshade_orchestrator.jobs import control, preflight, webhook
 from unshade_orchestrator.jobs.request import Request
 from unshade_orchestrator.runners import background
 from unshade_storage.ledger import Ledger, jobs, results
@@ -60,8 +61,12 @@ def process_folder(
     request = Request(sources=sources, dest=os.fspath(dest), dest_is_sure=True, **chosen, **options)
     with closing(Ledger(settings.database_url())) as ledger:
         job = control.start(ledger, preflight.prepare(request, ledger), new_worker_id())
-        with background.running(ledger, job, workers) as process:
-            yield from _followed(ledger, job.id, lambda: process.poll() is None)
+        try:
+            with background.running(ledger, job, workers) as process:
+                yield from _followed(ledger, job.id, lambda: process.poll() is None)
+        finally:
+            if failure := webhook.after_run(ledger, job.id):
+                logging.getLogger("unshade").warning(failure)
         with ledger.read() as db:
             job = jobs.find(db, job.id)
     if job.state != JobState.DONE:

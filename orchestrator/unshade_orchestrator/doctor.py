@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,13 +12,16 @@ from urllib.parse import urlsplit
 from sqlalchemy import text
 
 from unshade_orchestrator.errors import OutageError
-from unshade_storage.ledger import Ledger, LedgerError, sqlite_file, workers
-from unshade_storage.objects import FolderStore, RefusedError, Store, open_source, open_store
+from unshade_orchestrator.jobs import webhook
+from unshade_storage.ledger import Ledger, LedgerError, sqlite_file, troubles, workers
+from unshade_storage.objects import FolderStore, RefusedError, Store, has_own_s3, open_source, open_store
+from unshade_storage.objects.probe import Probe
 from unshade_worker import broker, settings
 
 _S3_FIX = "check AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and that the server runs"
 _LEDGER_FIX = "check UNSHADE_DATABASE_URL, and that its server runs and has that database"
 _FILE_FIX = "mend that, or name another ledger in UNSHADE_DATABASE_URL"
+_WORKER_FIX = "check that S3 runs, and the AWS_* settings and the network of those workers"
 _START_A_WORKER = "start one with `unshade worker`"
 _CONNECTIONS = text(
     "SELECT count(*), current_setting('max_connections')::int, current_setting('server_version') "
@@ -44,17 +47,20 @@ def of_everything(source: str | None, dest: str | None) -> Iterator[Check]:
     yield Check("ledger", _ledger, _FILE_FIX if settings.database_url().startswith("sqlite") else _LEDGER_FIX)
     yield Check("broker", _broker, "check UNSHADE_BROKER_URL and its password, and that Redis runs")
     if _is_cluster():
-        yield Check("workers", _workers, _LEDGER_FIX)
-    if os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
-        yield Check("s3", _s3, _S3_FIX)
+        yield Check("workers", _workers, _WORKER_FIX)
+    if has_own_s3():
+        yield Check("s3", _in_time("s3://", _s3), _S3_FIX)
     if scratch := os.environ.get("UNSHADE_SCRATCH_URL"):
-        yield Check("scratch", partial(_writable, scratch), f"check UNSHADE_SCRATCH_URL; {_fix_for(scratch)}")
+        fix = f"check UNSHADE_SCRATCH_URL; {_fix_for(scratch)}"
+        yield Check("scratch", _in_time(scratch, partial(_writable, scratch)), fix)
     elif _is_cluster():
         yield Check("scratch", lambda: Finding("--", "UNSHADE_SCRATCH_URL is not set; only --staged needs it"), "")
     if source is not None:
-        yield Check("source", partial(_readable, source), _fix_for(source))
+        yield Check("source", _in_time(source, partial(_readable, source)), _fix_for(source))
     if dest is not None:
-        yield Check("dest", partial(_writable, dest, source), _fix_for(dest))
+        yield Check("dest", _in_time(dest, partial(_writable, dest, source)), _fix_for(dest))
+    if _is_cluster() or os.environ.get(webhook.VARIABLE):
+        yield Check("webhook", _webhook, f"mend {webhook.VARIABLE}, or unset it")
 
 
 def of_this_worker() -> Iterator[Check]:
@@ -67,7 +73,7 @@ def _is_cluster() -> bool:
 
 def _fix_for(url: str) -> str:
     if url.startswith("s3://"):
-        return "check the name, that the bucket exists, and that the AWS_* settings may use it"
+        return "check the name, that the server runs, that the bucket exists, and that the AWS_* settings may use it"
     return "check the path, its permissions, and that its disk is mounted and has room"
 
 
@@ -114,6 +120,8 @@ def _workers() -> Finding:
         return Finding("--", "unknown without the ledger")
     if not crew:
         return Finding("warn", "no worker is listening", _START_A_WORKER)
+    if found_wrong := troubles.of(crew):
+        raise OutageError("; ".join(found_wrong))
     found = f"{len(crew)} listening, with {sum(worker.slots for worker in crew)} slots in all"
     if unserved := [queue for queue in settings.QUEUES if not any(queue in worker.queues for worker in crew)]:
         queues = ",".join(unserved)
@@ -123,8 +131,10 @@ def _workers() -> Finding:
 
 def _this_worker() -> Finding:
     host = socket.gethostname()
-    if not any(worker.host == host for worker in _crew()):
+    if not (here := [worker for worker in _crew() if worker.host == host]):
         raise OutageError(f"no worker on {host} has reported to the ledger of late")
+    if found_wrong := troubles.of(here):  # no failure, since a restart would not shorten an outage
+        return Finding("warn", "; ".join(found_wrong), _WORKER_FIX)
     return Finding("ok", f"alive on {host}")
 
 
@@ -134,15 +144,38 @@ def _crew() -> list[workers.Worker]:
 
 
 def _s3() -> Finding:
-    from unshade_storage.objects.s3_client import client, explained
+    from unshade_storage.objects.s3_client import server, takes_credentials
 
-    where = _host(client().meta.endpoint_url)
-    try:
-        with explained("reach", where):
-            client().list_buckets()
-    except RefusedError:
-        return Finding("ok", f"{where} answers, but will not list its buckets; name SOURCE and DEST to try those")
-    return Finding("ok", f"{where} takes the credentials")
+    if takes_credentials():
+        return Finding("ok", f"{server()} takes the credentials")
+    return Finding("ok", f"{server()} answers, but will not list its buckets; name SOURCE and DEST to try those")
+
+
+def _in_time(url: str, check: Callable[[], Finding]) -> Callable[[], Finding]:
+    """The check of a store, which gives up on one that is frozen."""
+
+    def run() -> Finding:
+        whom = f"the disk of {url}"
+        if url.startswith("s3://"):
+            from unshade_storage.objects.s3_client import server
+
+            whom = f"S3 at {server()}"
+        return Probe(check, whom, max(settings.lease_seconds() / 2, 2)).answer()
+
+    return run
+
+
+def _webhook() -> Finding:
+    found = f"{webhook.VARIABLE} is set here, and well formed" if webhook.address() else ""
+    with suppress(LedgerError):
+        if crew := _crew() if _is_cluster() else []:
+            if senders := sum(bool(worker.has_webhook) for worker in crew):
+                return Finding("ok", f"{senders} of {len(crew)} workers send the notices of the cluster's jobs")
+            if found:
+                return Finding(
+                    "warn", f"{found}, but on no worker", "set it for the workers too, which send the notices"
+                )
+    return Finding("ok", found) if found else Finding("--", f"{webhook.VARIABLE} is not set")
 
 
 def _readable(url: str) -> Finding:

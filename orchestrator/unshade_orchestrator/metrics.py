@@ -62,6 +62,8 @@ def _of_jobs(recent: Sequence[Progress]) -> Iterator[Metric]:
 
 def _of_workers(crew: Sequence[workers.Worker]) -> Iterator[Metric]:
     yield _gauge("workers", "The cluster's workers that take work.", {(): len(crew)})
+    troubled = {(worker.id,): bool(worker.troubles) for worker in crew if worker.troubles}
+    yield _gauge("worker_troubled", "1 for each worker that S3 refuses or does not answer.", troubled, "worker")
     slots = {(queue,): sum(worker.slots for worker in crew if queue in worker.queues) for queue in QUEUES}
     yield _gauge("slots", "The processes that serve each queue.", slots, "queue")
 

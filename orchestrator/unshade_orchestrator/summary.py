@@ -89,7 +89,7 @@ def one_line(now: Progress) -> str:
     parts += [f"{now.counts[State.FAILED]:,} failed"] if now.counts[State.FAILED] else []
     parts += [f"mosaic windows {_windows(now)}"] if now.windows else []
     parts += _speed(now) + ([] if now.state == JobState.RUNNING else [now.state])
-    return printable(", ".join(parts) + (f" ({now.reason})" if now.reason else ""))
+    return printable(", ".join(parts) + (f" ({why})" if (why := now.reason or "; ".join(now.troubles)) else ""))
 
 
 def status(now: Progress) -> str:
@@ -107,13 +107,15 @@ def status(now: Progress) -> str:
         else None,
         "per photo": ", ".join(f"{step} {seconds * 1000:.0f} ms" for step, seconds in now.stage_seconds.items()),
     }
-    return "\n".join(printable(f"{name:<10} {value}") for name, value in rows.items() if value)
+    lines = [*rows.items(), *(("trouble", trouble) for trouble in now.troubles)]
+    return "\n".join(printable(f"{name:<10} {value}") for name, value in lines if value)
 
 
 def table(listed: Iterable[tuple[Job, Progress]]) -> str:
     rows = [["JOB", "STATE", "STARTED", "TIME", "FILES", "TO DO", "FAILED", "CONFLICTS", "OWNER", "SOURCE", "DEST"]]
     for job, now in listed:
         state = "waiting" if now.state == JobState.RUNNING and now.reason else now.state
+        state = "troubled" if now.troubles else state
         started = datetime.fromtimestamp(job.created_at).strftime("%Y-%m-%d %H:%M")
         counts = now.total, now.pending, now.counts[State.FAILED], now.counts[State.CONFLICT]
         cells = [str(now.job), state, started, duration(now.elapsed), *(f"{count:,}" for count in counts)]

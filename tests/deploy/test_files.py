@@ -69,7 +69,7 @@ def test_passwords_are_private_and_never_replaced(tmp_path):
 
 
 def test_services_are_pinned_checked_and_on_loopback(services):
-    assert services.keys() == {"redis", "postgres", "s3", "buckets", "worker", "flower"}
+    assert services.keys() == {"redis", "postgres", "s3", "buckets", "worker", "flower", "metrics"}
     for name, service in services.items():
         assert "build" in service or re.search(r":\d+\.\d+", service["image"]), name
         assert "healthcheck" in service or name == "buckets", name
@@ -80,8 +80,8 @@ def test_services_are_pinned_checked_and_on_loopback(services):
 
 
 def test_the_services_commands_exist(services):
-    for words in (services["worker"]["command"], services["flower"]["command"]):
-        assert_is_a_command(words)
+    for name in ("worker", "flower", "metrics"):
+        assert_is_a_command(services[name]["command"])
     assert_is_a_command(services["worker"]["healthcheck"]["test"][2:])
     known = subprocess.run([require("weed"), "server", "-h"], capture_output=True, text=True)
     flags = {word.partition("=")[0] for word in services["s3"]["command"][1:]}
@@ -103,7 +103,7 @@ def test_the_image_gets_every_package_and_runs_as_the_pods_user(manifests):
     assert needed | {"pyproject.toml", project["project"]["readme"]} <= let_in
     user = int(re.findall(r"^USER (.+)", dockerfile, re.MULTILINE)[-1])
     assert user != 0
-    for name in ("unshade-worker", "unshade-dashboard"):
+    for name in ("unshade-worker", "unshade-dashboard", "unshade-metrics"):
         assert manifests["Deployment", name]["spec"]["template"]["spec"]["securityContext"]["runAsUser"] == user
 
 

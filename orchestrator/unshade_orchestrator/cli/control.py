@@ -84,10 +84,11 @@ def forget(job: int | None) -> None:
 def _reopen(job_id: int | None, *, retry: bool) -> None:
     from unshade_orchestrator.cli import following
     from unshade_orchestrator.errors import WrongCallError
-    from unshade_orchestrator.jobs import control
+    from unshade_orchestrator.jobs import control, webhook
     from unshade_orchestrator.runners.pool import Pool
     from unshade_storage.ledger.schema import JobState, State
 
+    webhook.address()
     with following.open_ledger() as ledger:
         job = control.settle(ledger, job_id)
         if not retry and job.state == JobState.CANCELLED:

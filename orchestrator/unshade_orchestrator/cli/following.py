@@ -15,7 +15,7 @@ from unshade_orchestrator import summary
 from unshade_orchestrator.cli import FAILED, INTERRUPTED
 from unshade_orchestrator.cli.progress import progress_display
 from unshade_orchestrator.errors import WrongCallError
-from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress
+from unshade_storage.ledger import Ledger, LedgerUnreachableError, jobs, progress, workers
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.progress import Progress
 from unshade_storage.ledger.schema import JobState, State
@@ -74,11 +74,16 @@ def start(ledger: Ledger, order: "Order", runner: str | None = None) -> Job:
 
 
 def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> Progress:
+    from unshade_orchestrator.jobs import webhook
     from unshade_orchestrator.runners.local import LocalRun
 
-    with progress_display() as show:
-        interrupted = LocalRun(ledger, job_id, pool).finish(show)
-    now = _summarise(ledger, job_id, as_json)
+    try:
+        with progress_display() as show:
+            interrupted = LocalRun(ledger, job_id, pool).finish(show)
+        now = _summarise(ledger, job_id, as_json)
+    finally:
+        if failure := webhook.after_run(ledger, job_id):
+            click.echo(failure, err=True)
     if interrupted:
         sys.exit(INTERRUPTED)
     return now
@@ -86,7 +91,12 @@ def run_here(ledger: Ledger, job_id: int, pool: "Pool", as_json: bool) -> Progre
 
 def announce(ledger: Ledger, job_id: int, as_json: bool, *, quiet: bool) -> None:
     """Standard output gets the id alone, or one JSON object."""
-    now = look(ledger, job_id)
+    from unshade_orchestrator.jobs import webhook
+
+    with ledger.read() as db:
+        now, crew = progress.of(db, jobs.find(db, job_id)), workers.alive(db)
+    if webhook.address() and crew and not any(worker.has_webhook for worker in crew):
+        click.echo(f"The workers send the notice of a job's end, and none has {webhook.VARIABLE} set.", err=True)
     if not quiet:
         click.echo(json.dumps(summary.as_json(now)) if as_json else job_id)
     if now.reason:

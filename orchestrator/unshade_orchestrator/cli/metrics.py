@@ -13,7 +13,7 @@ import click
 def metrics(address: str, port: int, once: bool) -> None:
     """Serve Prometheus metrics of the jobs and workers in the ledger, until SIGTERM or Ctrl-C.
 
-    One server covers the whole cluster. It asks for no login, and the metrics name no file, folder or user.
+    One server covers the whole cluster. It asks for no login, and the metrics name no file or folder.
 
     \b
     Examples:

@@ -50,7 +50,7 @@ def status(job: int | None, watch: bool, as_json: bool) -> None:
     with following.open_ledger() as ledger:
         shown = None
         for now in following.watch(ledger, job) if watch else [following.look(ledger, job)]:
-            news = now.state, now.reason, now.pending, now.total, now.workers
+            news = now.state, now.reason, now.pending, now.total, now.workers, now.troubles
             if watch and not as_json and sys.stdout.isatty():
                 click.clear()
             elif news == shown:

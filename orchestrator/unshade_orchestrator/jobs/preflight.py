@@ -13,7 +13,7 @@ from unshade import models
 from unshade.optional import check_installed
 from unshade.recipe import Recipe
 from unshade_orchestrator.errors import WrongCallError
-from unshade_orchestrator.jobs import earlier_jobs, moves, only_list, operands
+from unshade_orchestrator.jobs import earlier_jobs, moves, only_list, operands, webhook
 from unshade_orchestrator.jobs.moves import Move
 from unshade_orchestrator.jobs.operands import Operands
 from unshade_orchestrator.jobs.request import Request, has_own_model
@@ -39,6 +39,7 @@ class Order(NamedTuple):
 
 def prepare(request: Request, ledger: Ledger, *, dry_run: bool = False) -> Order:
     """Nothing is written until every check that needs no writing has passed, and nothing at all in a dry run."""
+    webhook.address()
     recipe, found = request.resolve_recipe(), operands.resolve(request, ledger)
     if not request.for_cluster:
         check_installed(recipe.detect)

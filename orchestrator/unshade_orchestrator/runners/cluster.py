@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Event, Thread
 
+from unshade_orchestrator.jobs import health, webhook
 from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.runners.signals import interruptible
 from unshade_orchestrator.scheduling.reconciler import TICK, Reconciler
@@ -29,15 +30,19 @@ class Launcher:
         self._lifecycle, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
         self._draining, self._ended = Event(), Event()
         self._pause = TICK
+        self._webhook = webhook.address()
 
     def serve(self) -> None:
         log_to_stderr()
         keep_heaps_compact()
         event("starting", worker=self._id, version=compatibility.version(), slots=self._slots, queues=self._queues)
-        with interruptible() as interruption:
+        with interruptible() as interruption, health.watched(self._ledger, self._id):
             heart = _repeat(self._beat, lambda: min(0.5, self._lease / 4), self._ended)
             _repeat(Reconciler(self._ledger, app.send).tick, lambda: self._pause, self._draining)
             lister = _repeat(self._lifecycle.step, lambda: self._pause, self._draining)
+            if self._webhook:
+                courier = webhook.Courier(self._ledger, self._id, self._webhook)
+                _repeat(courier.deliver, lambda: max(self._pause, 1), self._draining)
             celery = self._start_celery()
             while not interruption.requested:
                 time.sleep(0.1)

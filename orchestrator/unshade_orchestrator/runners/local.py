@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from unshade_orchestrator.errors import OutageError
-from unshade_orchestrator.jobs import control
+from unshade_orchestrator.jobs import control, health
 from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.runners.pool import Pool
 from unshade_orchestrator.runners.signals import Interruption, interruptible
@@ -34,7 +34,7 @@ class LocalRun:
     def finish(self, show: Callable[[Progress], None]) -> bool:
         """Work until the job ends or stops. Returns whether a signal interrupted it."""
         reason = None
-        with interruptible() as interruption:
+        with interruptible() as interruption, health.watched(self._ledger, self._runner, is_run=True):
             try:
                 reason = self._work(show, interruption)
             except Exception as error:

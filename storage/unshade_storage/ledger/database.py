@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, exc, inspect, mak
 from unshade_storage.ledger import sqlite_file
 from unshade_storage.ledger.errors import LedgerError, LedgerFullError, LedgerUnreachableError
 
-REVISION = "0005"
+REVISION = "0006"
 """The newest migration. Naming it here spares every command the import of Alembic."""
 
 _MIGRATION_LOCK = 0x756E7368616465

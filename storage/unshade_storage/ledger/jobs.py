@@ -128,7 +128,7 @@ def serve_again(db: Connection, job_id: int) -> None:
 def pause(db: Connection, job_id: int, reason: str | None = None) -> None:
     """Pause the job if it is running. A `reason` says why it paused itself."""
     running = update(jobs).where(jobs.c.id == job_id, jobs.c.state == JobState.RUNNING)
-    db.execute(running.values(state=JobState.PAUSED, reason=reason, marks=[]))
+    db.execute(running.values(state=JobState.PAUSED, reason=reason, marks=[], notice_due=Now() if reason else None))
 
 
 def reopen(db: Connection, job: Job, runner: str | None) -> None:
@@ -143,7 +143,7 @@ def reopen(db: Connection, job: Job, runner: str | None) -> None:
 def end(db: Connection, job_id: int, state: JobState, reason: str | None = None) -> None:
     """Give an open job its last state, which frees its destination."""
     still_open = update(jobs).where(jobs.c.id == job_id, jobs.c.state.in_(OPEN))
-    db.execute(still_open.values(state=state, reason=reason, finished_at=Now()))
+    db.execute(still_open.values(state=state, reason=reason, finished_at=Now(), notice_due=Now()))
 
 
 def restart(db: Connection, job: Job, state: State) -> int:

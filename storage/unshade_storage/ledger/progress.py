@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from unshade_storage.ledger import schedule, tallies, windows, workers
+from unshade_storage.ledger import schedule, tallies, troubles, windows, workers
 from unshade_storage.ledger.columns import now
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import OPEN, RESULTS, JobState, State, spans
@@ -37,6 +37,8 @@ class Progress:
     windows: int = 0
     """Of the mosaics that are being worked on."""
     windows_done: int = 0
+    troubles: tuple[str, ...] = ()
+    """What its workers have found wrong with its buckets."""
 
 
 def of(db: Connection, job: Job) -> Progress:
@@ -70,6 +72,7 @@ def of(db: Connection, job: Job) -> Progress:
         queues=queues,
         windows=by_state.total(),
         windows_done=by_state[State.DONE],
+        troubles=tuple(troubles.of(serving, troubles.buckets_of(job))),
     )
 
 

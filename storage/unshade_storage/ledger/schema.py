@@ -131,6 +131,8 @@ jobs = Table(
     Column("started_at", Double),
     Column("finished_at", Double),
     Column("owner", AnyText),
+    Column("notice_due", Double),
+    _partial("jobs_by_notice", "notice_due", where="notice_due IS NOT NULL AND runner IS NULL"),
     _partial("one_open_job_per_dest", "dest", where="state IN ('running', 'paused')", unique=True),
     Index("jobs_by_cleaned", "cleaned"),
     sqlite_autoincrement=True,
@@ -249,6 +251,8 @@ workers = Table(
     Column("queues", _Json, nullable=False),
     Column("lease_until", Double, nullable=False),
     Column("spare_memory", BigInteger),
+    Column("troubles", _Json),
+    Column("has_webhook", Boolean),
 )
 
 reconciler = Table(

@@ -26,6 +26,11 @@ def report(db: Connection, worker_id: str, slots: int, queues: Sequence[str], le
         db.execute(insert(workers).values(values | me | {"born_at": psutil.Process().create_time()}))
 
 
+def note(db: Connection, worker_id: str, **columns: Any) -> bool:
+    """False if the worker has not reported yet."""
+    return db.execute(update(workers).where(workers.c.id == worker_id).values(**columns)).rowcount == 1
+
+
 def leave(db: Connection, worker_id: str) -> None:
     db.execute(delete(workers).where(workers.c.id == worker_id))
 

@@ -1,5 +1,6 @@
 """Files in a folder or a bucket, behind one interface."""
 
+import os
 import re
 from pathlib import Path
 
@@ -32,6 +33,7 @@ __all__ = [
     "UnreachableError",
     "check_key",
     "coarse",
+    "has_own_s3",
     "open_source",
     "open_store",
 ]
@@ -55,6 +57,11 @@ def open_store(url: str, survey: str | None = None) -> Store:
 
     bucket, _, prefix = url[scheme.end() :].partition("/")
     return S3Store(bucket, prefix.rstrip("/"), survey)
+
+
+def has_own_s3() -> bool:
+    """Whether the environment names an S3 server."""
+    return bool(os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"))
 
 
 def open_source(url: str) -> tuple[Store, str | None]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import boto3
 import botocore.session
@@ -62,6 +63,19 @@ def client() -> "S3Client":
     """This process's client for the settings and credentials as they are now. One is slow to make."""
     variables = tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
     return _client(os.getpid(), variables, *(_stamp(os.environ.get(name, path)) for name, path in _FILES.items()))
+
+
+def server() -> str:
+    """The host and port that the client talks to."""
+    return urlsplit(client().meta.endpoint_url).netloc.rpartition("@")[2]
+
+
+def takes_credentials() -> bool:
+    """Raises if the server is out of reach or calls them wrong. False if it only will not list its buckets."""
+    with suppress(RefusedError, MissingError), explained("reach", server()):
+        client().list_buckets()
+        return True
+    return False
 
 
 def _stamp(path: str) -> str | None:
