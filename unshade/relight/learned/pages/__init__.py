@@ -8,7 +8,7 @@ import numpy as np
 from unshade.apply.gain import Gain
 from unshade.ops.arrays import Array
 from unshade.ops.filters import halve, mean_channel, ramp, resize_like, scaled
-from unshade.relight.learned.pages import blinds, outlines, paper, printing, shade, tints
+from unshade.relight.learned.pages import blinds, boxes, outlines, paper, printing, shade
 from unshade.stages import Detection
 from unshade.working_copy import WorkingCopy
 
@@ -52,9 +52,11 @@ class Page:
         if stripes := blinds.find(image := photo.image, seen):
             photo = stripes.removed_from(photo)
             seen, predicted = np.log(printing.ground(photo.image)), np.zeros_like(predicted)
-        seen, rims = tints.without_boxes(seen)
+        seen, rims, pictures = boxes.find(seen)
         sharpness = outlines.sharpness(photo) * (halve(rims.view(np.uint8)) == 0)
-        sureness, light = paper.find(halve(seen), np.maximum(halve(predicted), 0), sharpness)
+        sureness, light = paper.find(
+            halve(seen), np.maximum(halve(predicted), 0), sharpness, halve(pictures.view(np.uint8)) > 0
+        )
         if (sureness > 0.5).mean() < 0.1:
             return None
         light = resize_like(light, seen)

@@ -11,10 +11,11 @@ import numpy as np
 
 from unshade.ops.arrays import Array
 from unshade.ops.filters import grow, local_range, mean_channel, ramp, spread, square
-from unshade.relight.learned.pages import outlines, shade, tints
+from unshade.relight.learned.pages import outlines, shade
+from unshade.relight.learned.pages.boxes import FAINTEST
 
 
-def find(seen: Array, predicted: Array, sharpness: Array) -> tuple[Array, Array]:
+def find(seen: Array, predicted: Array, sharpness: Array, pictures: Array) -> tuple[Array, Array]:
     """How surely each pixel is paper, and the colour that paper has or would have there."""
     relit = seen + cv2.merge([predicted] * 3)
     paper = _as_predicted(relit, predicted, 0.05 + 0.12 * predicted + 0.5 * local_range(predicted, 5))
@@ -22,6 +23,7 @@ def find(seen: Array, predicted: Array, sharpness: Array) -> tuple[Array, Array]
     striped = shade.stripes(depth)
     reached = shade.reach(paper, sharpness, depth, striped)
     paper = np.maximum(paper, reached * _untinted(seen - mean_channel(seen)[..., None], depth, (paper > 0.5) | striped))
+    paper[pictures] = 0
     rectangles = [box for box in outlines.boxes(sharpness, seen, relit) if striped[box].mean() < 0.7]
     boxes = list(_tinted_boxes(seen, rectangles))
     for box, _ in boxes:
@@ -42,7 +44,7 @@ def _tinted_boxes(seen: Array, boxes: list[Array]) -> Iterator[tuple[Array, Arra
     for box in boxes:
         inside, whole = spread(seen, box.astype(np.float32), enough=0.01), grow(box, 2)
         tint = np.median((seen - inside)[grow(box, 4) & ~grow(box, 3)], axis=0)
-        if tint.mean() > tints.FAINTEST:
+        if tint.mean() > FAINTEST:
             yield whole, inside[whole] + tint
 
 

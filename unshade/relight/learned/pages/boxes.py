@@ -1,19 +1,22 @@
-"""Finds evenly tinted boxes by their four straight sides.
+"""Finds tinted boxes and pictures by their four straight sides.
 
 In logarithms, a tint makes the same step all round its box, whatever shadows cross it.
 """
 
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from unshade.ops.arrays import Array
-from unshade.ops.filters import grow, mean_channel, spread
+from unshade.ops.filters import grow, local_range, mean_channel, spread
 
 FAINTEST, _DARKEST = 0.05, 0.8
 """A darker box is mostly a picture, and does not pass for shaded paper anyway."""
-_MOST_SEGMENTS, _SHORTEST, _MOST_CANDIDATES = 80, 14, 2000
+_MOST_SEGMENTS, _MOST_CANDIDATES, _MOST_TRIED = 80, 2000, 100
+_SHORTEST = 14
 _SLACK = 6
 """In pixels: how far a segment may run past a corner."""
 _LEAST_SEEN = 0.1
@@ -22,25 +25,39 @@ _SIDE_SAMPLES = np.linspace(0.05, 0.95, 24, dtype=np.float32)
 _NEAR, _FAR = 2.5, 6
 """The step is measured at these distances from a side. A printed edge has all of it within the first."""
 _RIM = 3
+_BUSY = 0.08
+"""The local range of log brightness that tells a picture from a shadow with straight sides."""
 
 
-def without_boxes(seen: Array) -> tuple[Array, Array]:
-    """The log colours `seen` with the boxes' tints taken off, and the mask of the boxes' rims."""
-    plain, taken, rims = seen.copy(), np.zeros(seen.shape[:2], bool), np.zeros(seen.shape[:2], bool)
-    for corners, tint in _even_boxes(seen, _quadrilaterals(_segments(seen))):
-        box = cv2.fillConvexPoly(np.zeros(taken.shape, np.uint8), corners.round().astype(np.int32), (1,)) > 0
-        if (box & taken).sum() < 0.2 * box.sum():
-            plain[box & ~taken] += tint
-            taken |= box
+class Boxes(NamedTuple):
+    untinted: Array
+    """The log colours with the boxes' tints taken off."""
+    rims: Array
+    """bool: around the tinted boxes."""
+    pictures: Array
+    """bool. Their pale parts would pass for paper."""
+
+
+def find(seen: Array) -> Boxes:
+    untinted, brightness = seen.copy(), mean_channel(seen)
+    tinted, rims, pictures = np.zeros((3, *brightness.shape), bool)
+    for corners, tint in islice(_printed(seen, _quadrilaterals(_segments(brightness))), _MOST_TRIED):
+        box = cv2.fillConvexPoly(np.zeros(rims.shape, np.uint8), corners.round().astype(np.int32), (1,)) > 0
+        if (box & (tinted | pictures)).sum() > 0.2 * box.sum():
+            continue
+        if tint is not None:
+            untinted[box & ~tinted] += tint
+            tinted |= box
             rims |= grow(box, _RIM) & grow(~box, _RIM)
+        elif np.median(local_range(brightness, 9)[box]) > _BUSY:
+            pictures |= box
     if rims.any():
-        plain[rims] = spread(plain, (~rims).astype(np.float32), enough=0.01)[rims]
-    return plain, rims
+        untinted[rims] = spread(untinted, (~rims).astype(np.float32), enough=0.01)[rims]
+    return Boxes(untinted, rims, pictures)
 
 
-def _segments(seen: Array) -> Array:
+def _segments(brightness: Array) -> Array:
     """n×2×2: the start and end of the longest straight edges. Each has its darker side on the same hand."""
-    brightness = mean_channel(seen)
     detail = brightness - cv2.blur(brightness, (15, 15))  # A penumbra's slope would hide an edge within it.
     found = cv2.createLineSegmentDetector(quant=1).detect((128 + 120 * detail).clip(0, 255).astype(np.uint8))[0]
     segments = np.zeros((0, 2, 2), np.float32) if found is None else found.reshape(-1, 2, 2)
@@ -68,8 +85,8 @@ def _quadrilaterals(segments: Array) -> Array:
     return np.asarray(starts[sides] + ways[sides] * ahead[sides, np.roll(sides, -1, axis=1)][..., None])
 
 
-def _even_boxes(seen: Array, corners: Array) -> Iterator[tuple[Array, Array]]:
-    """The corners and tint of those that have one sharp step all round, the best first."""
+def _printed(seen: Array, corners: Array) -> Iterator[tuple[Array, Array | None]]:
+    """The corners of those that have a sharp step all round, the best first, and their tint if that step is even."""
     if not len(corners):
         return
     sides = np.roll(corners, -1, axis=1) - corners
@@ -88,9 +105,11 @@ def _even_boxes(seen: Array, corners: Array) -> Iterator[tuple[Array, Array]]:
     is_sharp = np.median(mean_channel(far), axis=1) < 1.3 * depth[:, 0]
     is_tint = (depth[:, 0] > FAINTEST) & (depth[:, 0] < _DARKEST)
     is_box = is_tint & is_sharp & (shares[:, 1] > 0.5) & (shares.mean(axis=1) > 0.65)
-    for index in np.argsort(-shares.mean(axis=1)):
-        if is_box[index]:
-            yield corners[index], tints[index]
+    for index in sorted(np.flatnonzero(is_box), key=lambda each: -shares[each].mean()):
+        yield corners[index], tints[index]
+    darker = (mean_channel(near) > 2 * FAINTEST).reshape(len(corners), 4, -1).mean(axis=2).min(axis=1)
+    for index in sorted(np.flatnonzero(is_sharp & ~is_box & (darker > 0.7)), key=lambda each: -darker[each]):
+        yield corners[index], None
 
 
 def _cross(one: Array, other: Array) -> Array:
