@@ -34,9 +34,8 @@ from unshade_storage.ledger.outputs import Record
 from unshade_storage.ledger.progress import Progress
 from unshade_worker import settings
 
-BATCH = 50
-"""Five seconds of photos that take a tenth of a second each."""
-CORES, SLOTS_A_LAUNCHER = 5000, 32
+BATCH, SECONDS_A_PHOTO = 50, 0.1
+CORES, SLOTS_A_LAUNCHER, QUEUED = 5000, 32, 100
 _HASH, _VERSION = "0" * 64, "0" * 32
 _MODELS = dict.fromkeys(("despecular", "detect", "relight"), "0" * 16)
 _RESULT = {
@@ -67,6 +66,8 @@ def finish_half(ledger: Ledger, job_id: int) -> None:
         middle = db.scalar(select(func.avg(schema.photos.c.id)).where(mine))
         done = db.execute(update(schema.photos).where(mine, schema.photos.c.id < middle).values(state="done")).rowcount
         jobs.tally(db, jobs.find(db, job_id, lock=True), {"done": done}, {settings.FUSED: -done})
+    with ledger.engine.connect() as db:
+        db.exec_driver_sql("VACUUM ANALYZE photos")  # as autovacuum would have, in the hours that those took
 
 
 def claim_and_return(ledger: Ledger, job_id: int) -> None:
@@ -93,25 +94,39 @@ def median_ms(action: Callable[[Ledger, int], object], ledger: Ledger, job_id: i
 
 
 def work_on(ledger: Ledger, batch_id: int) -> None:
-    """Make a worker's four transactions for a batch, with no photo behind them."""
+    """Make a worker's five transactions for a batch, with no photo behind them."""
     claim = Claim(batch_id, os.urandom(8).hex(), 60)
     with ledger.write() as db:
         if (claimed := batches.claim(db, claim, "benchmark", os.getpid())) is None:
             return  # it was sent twice
         batch, photos = claimed
-        job = jobs.find(db, batch.job_id)
+        job = jobs.terms(db, batch.job_id)
     with ledger.write() as db:
-        place = outputs.destination(db, job.dest)
+        place = outputs.destination(db, job.spec["dest"]["url"])
         seen = outputs.records(db, place, [photo.path for photo in photos])
         batches.step(db, claim, photos[0].id, alone=False)
     hashes = [os.urandom(32).hex() for _ in photos]
     records = [
-        Record(place, photo.path, job.id, job.source, photo.path, _VERSION, sha256, _HASH, _MODELS, _VERSION, sha256)
+        Record(
+            place,
+            photo.path,
+            job.id,
+            job.spec["source"],
+            photo.path,
+            _VERSION,
+            sha256,
+            _HASH,
+            _MODELS,
+            _VERSION,
+            sha256,
+        )
         for photo, sha256 in zip(photos, hashes, strict=True)
     ]
-    with ledger.write() as db:
-        batches.step(db, claim, None)
-        assert all(outputs.announce(db, [(record, seen.get(record.path)) for record in records]))
+    intents = [(record, seen.get(record.path)) for record in records]
+    for upcoming, due in ((photos[-1].id, intents[:-1]), (None, intents[-1:])):
+        with ledger.write() as db:
+            batches.step(db, claim, upcoming)
+            assert all(outputs.announce(db, due))
     results = {photo.id: _RESULT | {"output": photo.path, "confidence": random.random()} for photo in photos}
     with ledger.write() as db:
         assert batches.close(db, batch_id, claim.token, results)
@@ -136,16 +151,17 @@ def cpu_seconds(pid: int) -> float:
 
 
 def saturation(
-    servers: Sequence[Service], url: str, job_id: int, queue: "Queue[int]", clients: int, seconds: float = 6
+    servers: Sequence[Service], url: str, job_id: int, queue: "Queue[int]", clients: int, slots: int, seconds: float = 5
 ) -> list[object]:
-    """Clients work as fast as they can on what a real reconciler offers to a thousand slots."""
+    """Clients work as fast as they can on what a real reconciler offers, in the batches of a cluster of `slots`."""
+    size = round(dispatch.batch_seconds(slots) / SECONDS_A_PHOTO)
     context, stop = get_context("fork"), get_context("fork").Event()
     processes = [context.Process(target=serve, args=(url, queue, stop)) for _ in range(clients)]
     for process in processes:
         process.start()
-    with closing(Ledger(url)) as ledger:
+    with closing(Ledger(url)) as ledger, mock.patch.object(dispatch, "batch_size", lambda *_: size):
         with ledger.write() as db:
-            workers.report(db, "benchmark", 1000, [settings.FUSED], 3600)
+            workers.report(db, "benchmark", QUEUED, [settings.FUSED], 3600)
         reconciler = Reconciler(ledger, lambda job, batch, stage: queue.put(batch))
 
         def reading_after(seconds: float) -> tuple[float, ...]:
@@ -157,13 +173,13 @@ def saturation(
             server_cpu = sum(cpu_seconds(server.process.pid) for server in servers)
             return time.monotonic(), status(ledger, job_id).counts["done"], server_cpu, client_cpu
 
-        first, last = reading_after(1), reading_after(seconds)
+        first, last = reading_after(2), reading_after(seconds)
     stop.set()
     for process in processes:
         process.join()
     took, photos, server_cpu, client_cpu = (after - before for before, after in zip(first, last, strict=True))
     costs = (f"{1e6 * cpu / photos:.0f} µs" for cpu in (server_cpu, client_cpu))
-    return [clients, f"{photos / took:,.0f}", *costs, f"{(server_cpu + client_cpu) / took:.2f}"]
+    return [size, clients, f"{photos / took:,.0f}", *costs, f"{(server_cpu + client_cpu) / took:.2f}"]
 
 
 def upkeep_of_a_large_cluster(server: Service, ledger: Ledger, job_id: int) -> list[list[object]]:
@@ -185,7 +201,7 @@ def upkeep_of_a_large_cluster(server: Service, ledger: Ledger, job_id: int) -> l
         """It replaces the batches that all cores take from the queue in a tick."""
         with ledger.write() as db:
             queued = select(schema.batches.c.id).where(schema.batches.c.token.is_(None)).order_by(schema.batches.c.id)
-            taken = queued.limit(round(CORES * TICK / dispatch.BATCH_SECONDS))
+            taken = queued.limit(round(CORES * TICK / dispatch.batch_seconds(CORES)))
             db.execute(delete(schema.batches).where(schema.batches.c.id.in_(taken)))
             db.execute(update(schema.reconciler).values(ticked_at=0))
         reconciler.tick()
@@ -234,12 +250,12 @@ def main(words: Sequence[str] | None = None) -> None:
 
         queue, direct = get_context("fork").Queue(), [stack.postgres]
         queue.cancel_join_thread()
-        headings = "clients", "photos a second", "servers' CPU a photo", "clients' CPU a photo", "cores in use"
-        with mock.patch.object(dispatch, "batch_size", lambda *_: BATCH):
-            print_table(headings, (saturation(direct, url, job, queue, clients) for clients in (1, 4, 16)))
-            with PgBouncer(folder / "servers", stack.postgres) as pooler:
-                pooled = saturation([*direct, pooler], pooler.url_for(url), job, queue, 16)
-                print_table([f"{headings[0]} through PgBouncer", *headings[1:]], [pooled])
+        headings = "batch", "clients", "photos a second", "servers' CPU a photo", "clients' CPU a photo", "cores in use"
+        cases = (4, 16), (1, CORES), (4, CORES), (16, CORES)
+        print_table(headings, (saturation(direct, url, job, queue, *case) for case in cases))
+        with PgBouncer(folder / "servers", stack.postgres) as pooler:
+            pooled = saturation([*direct, pooler], pooler.url_for(url), job, queue, 4, CORES)
+            print_table(["batch, through PgBouncer", *headings[1:]], [pooled])
         check_counts(ledger, job)
         headings = f"at {CORES:,} cores", "a second", "PostgreSQL's CPU", "the launcher's", "PostgreSQL's cores"
         with mock.patch.object(dispatch, "batch_size", lambda *_: 1):

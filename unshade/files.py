@@ -15,6 +15,7 @@ import numpy as np
 
 from unshade import pipeline
 from unshade.errors import LossError, RecipeError
+from unshade.footprint import predict_memory as predict_memory
 from unshade.mosaic import is_mosaic
 from unshade.mosaic.source import OVERVIEWS, Source, find_sidecars, opener_of, sidecar_name
 from unshade.output import Format, OutputOptions, format_by_name, page_name

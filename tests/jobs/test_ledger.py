@@ -261,7 +261,7 @@ def test_a_lister_that_lost_its_lease_adds_nothing(db):
 
 
 def test_higher_priority_goes_first_and_ties_take_turns(db):
-    first, second, urgent = new_job(db, "a"), new_job(db, "b"), new_job(db, "c", count=2, priority=5)
+    first, second, urgent = new_job(db, "a"), new_job(db, "b"), new_job(db, "c", count=6, priority=5)
     order = [message.job for slots in (1, 2, 3, 6) for message in dispatch(db, Window([(["fused"], slots)]), None)]
     assert order == [urgent, urgent, first, second, first, second]
 

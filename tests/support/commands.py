@@ -51,7 +51,7 @@ def in_process(*words: object, code: int = 0) -> Result:
 
 
 def results(*job: object) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in unshade("results", *job, "--as", "jsonl").stdout.splitlines()]
+    return [json.loads(line) for line in in_process("results", *job, "--as", "jsonl").stdout.splitlines()]
 
 
 def look(job: int | None = None) -> Progress:

@@ -1,4 +1,4 @@
-"""One cluster job that meets every fault, checked against an undisturbed `unshade run`."""
+"""One cluster job of photos and a mosaic that meets every fault, checked against an undisturbed `unshade run`."""
 
 import signal
 import time
@@ -18,14 +18,16 @@ from sqlalchemy import Select, select
 
 from deploy.servers import S3, Postgres, Redis
 from deploy.service import Server
-from tests.support import photos
+from tests.support import maps, photos
 from tests.support.commands import Command, Worker, finished, look, results, unshade, until, with_faults
+from unshade.recipe import STAGES
 from unshade_storage.ledger import Ledger, schema
 from unshade_storage.objects import Store, open_store
 from unshade_worker import settings
 
 POISONS = {"00002.jpg": b"!kill", "00005.jpg": b"!hang", "00008.jpg": b"!memory"}
-TIME_LIMIT = 6
+MOSAIC, WINDOWS = "00030.tif", 6
+TIME_LIMIT, SECONDS_A_PHOTO = 6, 1.5
 
 
 class FaultRun:
@@ -35,11 +37,9 @@ class FaultRun:
         self._folder, self._redis, self._servers, self._outage = folder, redis, (redis, postgres, s3), outage
         bucket = s3.new_bucket()
         self._source, self._masks, self._dest = (open_store(f"{bucket}/{name}") for name in ("raw", "masks", "clean"))
-        (folder / "cheap.toml").write_text(photos.CHEAP_RECIPE)
-        self._options = "--recipe", folder / "cheap.toml", "--masks", self._masks.url
-        # Photos are slow until the last fault is over, so that the job outlasts them all.
-        self._faults = with_faults(FAULT_DELAY=1, FAULT_HURRY=folder / "hurry")
-        self._faults |= with_faults(FAULT_FREEZE=folder / "freeze", FAULT_WARM=folder / "cheap.toml")
+        self._options = "--masks", self._masks.url
+        self._faults = with_faults(FAULT_HURRY=folder / "hurry", FAULT_WARM="default")
+        self._faults |= with_faults(FAULT_FREEZE=folder / "freeze", FAULT_WINDOW=folder / "window")
         self._cleanup = ExitStack()
         self._workers: list[Worker] = []
         self._names: list[str] = []
@@ -48,6 +48,9 @@ class FaultRun:
     def run(self, pairs: Iterable[photos.Pair], *, staged: bool) -> dict[str, Any]:
         """Raises `AssertionError` for any promise that was broken."""
         self._upload(pairs)
+        # Photos are slow until the last fault is over, so that the job outlasts them all.
+        self._faults |= with_faults(FAULT_DELAY=SECONDS_A_PHOTO / (len(STAGES) if staged else 1))
+        (self._folder / "window").write_text(str(WINDOWS // 2))
         start = time.monotonic()
         with self._cleanup:
             self._submit_and_kill_mid_listing(*["--staged"] * staged)
@@ -72,7 +75,11 @@ class FaultRun:
             return name
 
         with ThreadPoolExecutor(4) as threads:
-            self._names = list(threads.map(upload, count(), pairs))
+            self._names = sorted([*threads.map(upload, count(), pairs), MOSAIC])
+        bands, shadow = maps.ground(96, 480 * WINDOWS + 100)
+        mosaic = maps.write(self._folder / MOSAIC, bands, compress="deflate", tiled=True)
+        self._source.write(MOSAIC, mosaic.read_bytes())
+        self._masks.write(f"{MOSAIC}.png", maps.write_mask(self._folder / "mask.png", shadow).read_bytes())
 
     def _start_worker(self, slots: int, **more: object) -> Worker:
         worker = Worker(
@@ -117,7 +124,7 @@ class FaultRun:
     def _freeze_a_worker(self) -> None:
         """It freezes just before it writes a photo, and wakes when another has finished that photo's replacement."""
         table, order = schema.photos.c, self._folder / "freeze"
-        waiting = select(table.path).where(table.state == "pending", table.path.not_in(POISONS))
+        waiting = select(table.path).where(table.state == "pending", table.path.not_in([*POISONS, MOSAIC]))
         order.write_text(name := self._column(waiting.order_by(table.id).limit(1))[0])
         running = [worker for worker in self._workers if worker.running]
         frozen = until(lambda: [w for w in running if psutil.Process(w.pid).status() == psutil.STATUS_STOPPED])[0]
@@ -151,6 +158,10 @@ class FaultRun:
         assert all(row["attempts"] == 3 for row in rows if row["path"] in POISONS)
         spent = [row for row in rows if row["path"] in self._untouched_by_kills and row["attempts"] > 1]
         assert not spent, f"an outage spent an attempt: {spent}"
+        studied = {event["number"] for worker in self._workers for event in worker.events("window")}
+        assert not (self._folder / "window").exists(), "no process died on a window"
+        assert studied <= set(range(WINDOWS)) and WINDOWS // 2 in studied, f"the windows were no tasks: {studied}"
+        assert [row["state"] for row in rows if row["path"] == MOSAIC] == ["done"]
         written = _contents(self._dest)
         assert written == _contents(self._undisturbed()), "the outputs differ from those of `unshade run`"
         assert len(written) == len(self._names) - len(POISONS) - 2

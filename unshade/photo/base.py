@@ -120,6 +120,10 @@ class Photo(ABC):
             check_size(cls.header(file).size, options)
 
     @abstractmethod
+    def decoded_size(self, index: int) -> int:
+        """About how many bytes the page's samples take, by the header."""
+
+    @abstractmethod
     def _decode(self, index: int) -> Page: ...
 
     @abstractmethod

@@ -26,6 +26,9 @@ class Bmp(Photo):
         dpi = self._header.info["dpi"] if min(self._header.info.get("dpi", [0])) > 0 else None
         self.metadata = Metadata(dpi=dpi)
 
+    def decoded_size(self, index: int) -> int:
+        return self._header.width * self._header.height * 4
+
     def _decode(self, index: int) -> Page:
         image = BmpImageFile(io.BytesIO(self.data))
         if image.mode != "P":
@@ -58,6 +61,9 @@ class Pnm(Photo):
         self.check_header(io.BytesIO(data), options)
         self._header = PpmImageFile(io.BytesIO(data))
         self._tile: Any = self._header.tile[0]
+
+    def decoded_size(self, index: int) -> int:
+        return max(len(self.data), self._header.width * self._header.height)
 
     def _decode(self, index: int) -> Page:
         header = self._header

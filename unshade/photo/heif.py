@@ -80,6 +80,10 @@ class Heif(Photo):
     def _orientation(self, item: Item, metadata: Metadata) -> int:
         """Of the page: the picture is taken to be stored as this says."""
 
+    def decoded_size(self, index: int) -> int:
+        width, height = self._file.items[self._pictures[index]].size
+        return width * height * (6 if self._coding(self._pictures[index]).depth > 8 else 3)
+
     def _decode(self, index: int) -> Page:
         number = self._pictures[index]
         if self._coded is None or self._coded[0] != number:

@@ -72,6 +72,11 @@ class Jpeg(Photo):
         extended = ["extended XMP"] * bool(content_after(xmp.EXTENSION, self._segments))
         return extended + ["an HDR gain map"] * bool(self._gain_map) + self._attachments()
 
+    def decoded_size(self, index: int) -> int:
+        frame = self._views[index]
+        check_size(frame.size, self.options)
+        return frame.size[0] * frame.size[1] * len(frame.mode)
+
     def _decode(self, index: int, longest: int = 0) -> Page:
         frame = self._views[index]
         check_size(frame.size, self.options)

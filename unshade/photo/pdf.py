@@ -52,6 +52,10 @@ class Pdf(Photo):
     def label(self, index: int) -> str:
         return self._scans[index][0]
 
+    def decoded_size(self, index: int) -> int:
+        image = self._scans[index][2].image
+        return int(image[Name.Width]) * int(image[Name.Height]) * (6 if image.get(Name.BitsPerComponent) == 16 else 3)
+
     def _decode(self, index: int) -> Page:
         if not self._scans:
             raise NotAPhotoError("the PDF has no scanned page")

@@ -64,6 +64,10 @@ class Png(Photo):
         gain_map = ["an HDR gain map"] * (_GAIN_MAP in self._named)
         return ["PNG text"] * own + gain_map + embedded.Trailer(self.data, self._end).contents()
 
+    def decoded_size(self, index: int) -> int:
+        width, height = struct.unpack_from(">LL", self._named[b"IHDR"])
+        return int(width * height * (4 if self._kind & 4 else 3) * max(self._bits // 8, 1))
+
     def _decode(self, index: int) -> Page:
         # Told that indices are greys, and nothing of transparency, libpng hands over the samples as stored.
         header = self._header(kind=_GREY if self._kind == _PALETTE else self._kind)

@@ -36,8 +36,9 @@ class Raw(Photo):
         if _is_cut_off_dng(data):
             raise EOFError("its pixels end early")
         with self._open() as file:
-            size, preview = (file.sizes.width, file.sizes.height), b""
-            check_size(size, options)
+            self._size: tuple[int, int] = file.sizes.width, file.sizes.height
+            check_size(self._size, options)
+            preview = b""
             self._orientation = _ORIENTATIONS[file.sizes.flip & 7]
             with suppress(rawpy.LibRawError):
                 thumbnail = file.extract_thumb()
@@ -49,6 +50,9 @@ class Raw(Photo):
     def glimpse(self, longest: int) -> Page:
         with blaming_the_file(self.format):
             return self._decode(0, longest)
+
+    def decoded_size(self, index: int) -> int:
+        return self._size[0] * self._size[1] * 6
 
     def _decode(self, index: int, longest: int = 0) -> Page:
         with self._open() as file:

@@ -61,6 +61,9 @@ class Tiff(Photo):
         }
         return [name for name, present in found.items() if present]
 
+    def decoded_size(self, index: int) -> int:
+        return int(self._groups[index][0].nbytes)
+
     def _decode(self, index: int) -> Page:
         picture, *others = self._groups[index]
         page = tiff_pages.read(picture, self.data)

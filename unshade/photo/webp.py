@@ -36,11 +36,15 @@ class Webp(Photo):
         # The decoder gives up on a file over a fault in any chunk, so it sees only those that the pixels need.
         self._picture = _join([each for each in self._chunks if each[0] in (b"VP8X", b"ANIM", b"ANMF", *_PIXELS)])
         header = WebPImageFile(io.BytesIO(self._picture))
-        check_size(header.size, options)
+        self._size = header.size
+        check_size(self._size, options)
         self._has_alpha, self._profile = header.mode == "RGBA", named.get(b"ICCP")
         self._is_lossless = b"VP8L" in (dict(_split(frames[0], 16)[0]) if frames else named)
         self.metadata = Metadata(named.get(b"EXIF", b"").removeprefix(EXIF_HEADER), named.get(b"XMP ", b""))
         self.signed = c2pa.WEBP_CHUNK in named
+
+    def decoded_size(self, index: int) -> int:
+        return self._size[0] * self._size[1] * (3 + self._has_alpha)
 
     def _decode(self, index: int) -> Page:
         samples = imagecodecs.webp_decode(self._picture, hasalpha=self._has_alpha)

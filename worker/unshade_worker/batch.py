@@ -16,7 +16,16 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from unshade.errors import RecipeError
-from unshade_storage.ledger import LeaseLostError, Ledger, LedgerUnreachableError, batches, jobs, outputs, windows
+from unshade_storage.ledger import (
+    LeaseLostError,
+    Ledger,
+    LedgerUnreachableError,
+    admission,
+    batches,
+    jobs,
+    outputs,
+    windows,
+)
 from unshade_storage.ledger.batches import Batch, Claim, PhotoRow, Results
 from unshade_storage.ledger.jobs import Job
 from unshade_storage.ledger.schema import JobState
@@ -32,12 +41,12 @@ from unshade_worker.stores import Stores
 from unshade_worker.targets import patch_folder
 from unshade_worker.window_task import work_on_window
 
-LONGEST_BATCH = 10.0
-"""Seconds after which the rest of a batch goes back, so that no misjudged batch holds up other jobs."""
 RETRY_AFTER, SHORT_WAIT = 1.0, 0.4
 MOST_AHEAD, MOST_STORING, BYTES_IN_FLIGHT = 4, 16, 16 << 20
 MOST_BYTES_HELD = 4 << 20
 """Of outputs that wait to be announced."""
+MEMORY_UNASKED, ASK_AGAIN_AFTER = 50 << 20, 0.1
+"""A photo that needs more queues for its machine's spare memory."""
 
 _Result = TypeVar("_Result")
 
@@ -49,7 +58,7 @@ class Processor:
     """
 
     def __init__(self, ledger: Ledger, worker: str, *, stretches: bool = False) -> None:
-        self._ledger, self._worker, self.stretches = ledger, worker, stretches
+        self._ledger, self.worker, self.stretches = ledger, worker, stretches
         self.stop = Event()
 
     def process(self, batch_id: int) -> int:
@@ -57,8 +66,8 @@ class Processor:
         claim = Claim(batch_id, secrets.token_hex(8), settings.lease_seconds())
 
         def take(db: Connection) -> _Run | None:
-            claimed = batches.claim(db, claim, self._worker, os.getpid())
-            return claimed and _Run(self, claim, *claimed, jobs.find(db, claimed[0].job_id))
+            claimed = batches.claim(db, claim, self.worker, os.getpid())
+            return claimed and _Run(self, claim, *claimed, jobs.terms(db, claimed[0].job_id))
 
         if (run := self.transact(take)) is None:
             return 0
@@ -115,8 +124,9 @@ class _Run:
         """Intermediates that the ledger does not know of. Their job may have been cleaned up already."""
         self._put_together: list[PhotoRow] = []
         self._named: PhotoRow | None = None
-        self._stretch_ends = 0.0
-        """Until when a photo may follow the named one without a checkpoint."""
+        self._may_follow = False
+        """Whether another photo may follow the named one without a checkpoint."""
+        self._memory = MEMORY_UNASKED
         self.recorded, self.closed = 0, False
 
     def work(self) -> None:
@@ -150,10 +160,18 @@ class _Run:
         self._step(db, self._photos[0])
 
     def _compute(self) -> None:
-        deadline = time.monotonic() + LONGEST_BATCH
+        self._admit(max(map(self._task.memory_unseen, self._photos)))
+        deadline = time.monotonic() + batches.LONGEST_BATCH
         for photo, fetching in self._fetched():
+            if self._trouble or self._processor.stop.is_set():
+                return
             self._wait_for([fetching, *self._in_the_way()])
-            if (self._is_checkpoint_due(photo) and self._checkpoint(photo) != JobState.RUNNING) or self._trouble:
+            if not self._start(photo):
+                return
+            # The header is read on the photo's clock, as that may crash or hang too.
+            if not fetching.exception() and isinstance(inputs := fetching.result(), Inputs):
+                self._admit(self._task.memory_for(inputs))
+            if not self._start(photo):
                 return
             with compiling.watched(partial(self._exempt, photo)):
                 for outcome in self._outcome(photo, fetching):
@@ -162,23 +180,38 @@ class _Run:
                         self._store(outcome)
                     else:
                         self._computed.append(outcome)
-            if self._trouble or self._processor.stop.is_set() or time.monotonic() > deadline:
+            if time.monotonic() > deadline:
                 return
 
     def _wind_up(self) -> None:
         if any(outcome.writes for outcome in self._computed):
-            self._checkpoint(None)
+            self._checkpoint(None, may_record=False)  # the results follow at once, in one statement
         while not self.closed:
             self._wait_for([future for _, future in self._storing])
             self._checkpoint(None, may_close=True)
             if self._trouble and not (self._storing or self._computed):
                 return  # the job is held back before its photos are free again
 
-    def _is_checkpoint_due(self, upcoming: PhotoRow) -> bool:
-        if upcoming is self._named:
-            return False
+    def _start(self, photo: PhotoRow) -> bool:
+        """Put the photo on the clock, by a checkpoint if one is due. Returns whether work may go on."""
         held = sum(outcome.weight for outcome in self._computed)
-        return self._goes_alone(upcoming) or time.monotonic() >= self._stretch_ends or held >= MOST_BYTES_HELD
+        due = self._goes_alone(photo) or not self._may_follow or held >= MOST_BYTES_HELD
+        due |= bool(held) and photo is self._photos[-1]  # the others are written while the last is computed
+        if due and photo is not self._named and self._checkpoint(photo) != JobState.RUNNING:
+            return False
+        return not (self._trouble or self._processor.stop.is_set())
+
+    def _admit(self, memory: int) -> None:
+        """Wait, off the clock, until the machine has that much to spare. The batch keeps it to its end."""
+        if memory <= self._memory:
+            return
+        self._memory, processor = memory, self._processor
+        if processor.transact(lambda db: admission.ask(db, self.batch.id, processor.worker, memory)):
+            return
+        self._checkpoint(None)
+        while not processor.transact(lambda db: admission.is_granted(db, self.batch.id, processor.worker)):
+            if processor.stop.wait(ASK_AGAIN_AFTER):
+                return
 
     def _goes_alone(self, photo: PhotoRow) -> bool:
         return bool(photo.suspect or photo.attempts or not self._processor.stretches)
@@ -187,7 +220,7 @@ class _Run:
         self, db: Connection, photo: PhotoRow | None, results: Results = batches.NO_RESULTS, *, alone: bool = False
     ) -> JobState:
         alone = alone or photo is None or self._goes_alone(photo)
-        self._named, self._stretch_ends = photo, 0 if alone else time.monotonic() + batches.LONGEST_STRETCH
+        self._named, self._may_follow = photo, not alone
         return batches.step(db, self._claim, photo.id if photo else None, results, alone=alone)
 
     def _exempt(self, photo: PhotoRow, exempt: bool) -> None:
@@ -233,9 +266,9 @@ class _Run:
             self._trouble = self._trouble or trouble
             return []
 
-    def _checkpoint(self, upcoming: PhotoRow | None, *, may_close: bool = False) -> JobState:
+    def _checkpoint(self, upcoming: PhotoRow | None, *, may_record: bool = True, may_close: bool = False) -> JobState:
         stored: list[Outcome] = []
-        while self._storing and self._storing[0][1].done():
+        while self._storing and self._storing[0][1].done() and may_record:
             outcome, future = self._storing.popleft()
             stored += [] if self._trouble and future.exception() else self._outcome(outcome.photo, future, stored=True)
         stored += [outcome for outcome in self._computed if not outcome.writes]

@@ -35,7 +35,7 @@ class Outcome:
     hand_on: Callable[[], object] | None = None
     """Stores what the next stage needs."""
     weight: int = 0
-    """The bytes that it holds until it is delivered."""
+    """The bytes that it has to write."""
     windows: int = 0
     """The number of tasks into which a mosaic is to be split."""
     workspace: Workspace | None = None

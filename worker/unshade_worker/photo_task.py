@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
 from unshade.mosaic.source import AUXILIARY, OVERVIEWS
-from unshade.output import Layer, mask_names, why_not_a_photo
+from unshade.output import Layer, format_by_name, mask_names, why_not_a_photo
 from unshade.recipe import STAGES
 from unshade.workspace import Workspace
 from unshade_storage.ledger import LedgerError
@@ -26,7 +26,7 @@ from unshade_storage.objects import (
 )
 from unshade_worker import contents
 from unshade_worker.contents import Content
-from unshade_worker.fetch import Inputs, missing_mask, read_inputs
+from unshade_worker.fetch import READ_UNSEEN, Inputs, missing_mask, read_inputs
 from unshade_worker.mosaics import StoredMosaic, is_redrawn
 from unshade_worker.originals import Original
 from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, stalled
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from unshade.files import Rendered
 
 MOST_WINDOWS_IN_ONE_TASK = 4
+MEMORY_A_FILE_BYTE, MOST_MEMORY_UNSEEN = 6, 1 << 30
 
 
 class _Files(NamedTuple):
@@ -77,6 +78,20 @@ class PhotoTask:
             raise missing_mask(self._stores.masks, photo.path)
         inputs.seconds = time.perf_counter() - start
         return inputs
+
+    def memory_for(self, inputs: Inputs) -> int:
+        """The bytes that `compute` will add to this process. A mosaic is never in memory whole."""
+        from unshade import files
+
+        return files.predict_memory(inputs.data, self._spec.options) if inputs.data else 0
+
+    def memory_unseen(self, photo: PhotoRow) -> int:
+        """A guess from the size alone, so that a very large file is not even read before there is room."""
+        is_read = photo.stage in (self._spec.stages[0], self._spec.stages[-1])
+        is_read &= format_by_name(photo.path) != "pdf"  # that stays on the disk
+        if photo.size <= READ_UNSEEN or not is_read or why_not_a_photo(photo.path, self._spec.options):
+            return 0
+        return min(MEMORY_A_FILE_BYTE * photo.size, MOST_MEMORY_UNSEEN)
 
     def compute(self, photo: PhotoRow, inputs: Inputs, exempt: Callable[[bool], object]) -> Outcome:
         """`exempt` stops the photo's clock, or starts it afresh."""
@@ -163,7 +178,7 @@ class PhotoTask:
             write = self._reruns.put(found, inputs.original, data)
             if not isinstance(write, Conflict):
                 outcome.writes.append(write)
-                outcome.weight += contents.size_of(data) if data else 0
+                outcome.weight += contents.size_of(data) if data else photo.size
                 outcome.columns |= {} if layer else self._replacement(write)
                 continue
             outcome.columns |= {"state": State.CONFLICT, "error": write.cause, "reason": None}
@@ -231,7 +246,7 @@ class PhotoTask:
         if failed and found.version != MISSING and found.record and found.record.options not in (COPY, None):
             return outcome  # an earlier result is worth more than the original
         if not isinstance(write := self._reruns.put(found, original, None), Conflict):
-            outcome.writes = [write]
+            outcome.writes, outcome.weight = [write], outcome.photo.size
             outcome.columns |= _identity(original) | {"output": path, "replaced": write.replaces}
             outcome.columns |= {"notes": ["failed, so it was copied as it is"]} if failed else {"state": State.COPIED}
         elif write.other_photo and why_not_a_photo(path) == "sidecar" and not outcome.photo.stalls:

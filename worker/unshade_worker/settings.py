@@ -31,6 +31,14 @@ def scratch_url() -> str:
     raise SettingsError("--staged needs UNSHADE_SCRATCH_URL: a folder or s3://bucket/prefix that all workers share")
 
 
+def memory() -> int | None:
+    """The bytes that a run or a worker may take, where the user has said."""
+    given = os.environ.get("UNSHADE_MEMORY_MB", "").strip()
+    if given and not (given.isascii() and given.isdigit() and len(given) < 10 and int(given)):
+        raise SettingsError("UNSHADE_MEMORY_MB must be a whole number of megabytes, such as 8000")
+    return int(given) << 20 if given else None
+
+
 def lease_seconds() -> float:
     """How long a silent worker keeps its work."""
     try:

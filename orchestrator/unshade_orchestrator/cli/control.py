@@ -86,6 +86,7 @@ def _reopen(job_id: int | None, *, retry: bool) -> None:
     from unshade_orchestrator.errors import WrongCallError
     from unshade_orchestrator.jobs import control, webhook
     from unshade_orchestrator.runners.pool import Pool
+    from unshade_storage.ledger import jobs, progress
     from unshade_storage.ledger.schema import JobState, State
 
     webhook.address()
@@ -93,7 +94,9 @@ def _reopen(job_id: int | None, *, retry: bool) -> None:
         job = control.settle(ledger, job_id)
         if not retry and job.state == JobState.CANCELLED:
             raise WrongCallError(f"job {job.id} is cancelled: give its command again to do what is missing")
-        if not job.counts.get(State.FAILED) if retry else job.state == JobState.DONE:
+        with ledger.read() as db:
+            failed = progress.of(db, jobs.find(db, job.id)).counts[State.FAILED]
+        if not failed if retry else job.state == JobState.DONE:
             click.echo(f"Job {job.id} has no failed photos." if retry else f"Job {job.id} is done.")
             return
         retried, runner = control.reopen(ledger, job, retry=retry)

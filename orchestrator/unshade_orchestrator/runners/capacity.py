@@ -7,17 +7,29 @@ from pathlib import Path
 
 import psutil
 
-MEMORY_PER_PROCESS = 600 << 20
-"""Enough for a 24-megapixel photo."""
+from unshade_worker import settings
+
+MEMORY_PER_PROCESS = 450 << 20
+"""Enough for the libraries, the models and a small photo."""
+LEAST_SPARE = 600 << 20
+"""Kept for large photos, which queue for it."""
 
 
 def default_workers(root: Path = Path("/")) -> int:
-    groups = _control_groups(root)
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = [_cpu_quota(group) for group in groups]
-    limits = [_number(group / name) for group in groups for name in ("memory.max", "memory.limit_in_bytes")]
-    memory = min([psutil.virtual_memory().available, *filter(None, limits)])
-    return max(1, min(cpus, *filter(None, quotas), memory // MEMORY_PER_PROCESS))
+    quotas = [_cpu_quota(group) for group in _control_groups(root)]
+    return max(1, min(cpus, *filter(None, quotas), (_memory(root) - LEAST_SPARE) // MEMORY_PER_PROCESS))
+
+
+def spare_memory(processes: int) -> int:
+    """Ask before they start."""
+    return max(0, _memory(Path("/")) - processes * MEMORY_PER_PROCESS)
+
+
+def _memory(root: Path) -> int:
+    names = "memory.max", "memory.limit_in_bytes"
+    limits = [_number(group / name) for group in _control_groups(root) for name in names]
+    return settings.memory() or min([psutil.virtual_memory().available, *filter(None, limits)])
 
 
 def _control_groups(root: Path) -> list[Path]:

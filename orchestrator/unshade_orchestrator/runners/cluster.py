@@ -10,6 +10,7 @@ from threading import Event, Thread
 
 from unshade_orchestrator.jobs import health, webhook
 from unshade_orchestrator.jobs.lifecycle import Lifecycle
+from unshade_orchestrator.runners.capacity import spare_memory
 from unshade_orchestrator.runners.signals import interruptible
 from unshade_orchestrator.scheduling.reconciler import TICK, Reconciler
 from unshade_orchestrator.scheduling.watchdog import Watchdog
@@ -29,7 +30,7 @@ class Launcher:
         self._id, self._lease = new_worker_id(), settings.lease_seconds()
         self._lifecycle, self._watchdog = Lifecycle(ledger, None), Watchdog(ledger, self._id)
         self._draining, self._ended = Event(), Event()
-        self._pause = TICK
+        self._pause, self._spare_memory = TICK, spare_memory(slots)
         self._webhook = webhook.address()
 
     def serve(self) -> None:
@@ -62,7 +63,8 @@ class Launcher:
     def _beat(self) -> None:
         self._watchdog.tend()
         with self._ledger.write() as db:
-            workers.report(db, self._id, self._slots, () if self._draining.is_set() else self._queues, self._lease)
+            queues = () if self._draining.is_set() else self._queues
+            workers.report(db, self._id, self._slots, queues, self._lease, self._spare_memory)
             self._lifecycle.renew(db)
             self._pause = min(TICK * max(workers.count(db) / TRIES_A_TICK, 1), self._lease / 4)
 

@@ -94,7 +94,7 @@ class LocalRun:
         self._last_look = time.monotonic()
         self._watchdog.tend()
         with self._ledger.write() as db:
-            workers.report(db, self._runner, self._pool.size, (), settings.lease_seconds())
+            workers.report(db, self._runner, self._pool.size, (), settings.lease_seconds(), self._pool.spare_memory)
             self._lifecycle.renew(db)
             job = jobs.find(db, self._job_id)
             if job.runner != self._runner:

@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import NamedTuple
 
-from unshade_orchestrator.runners.capacity import default_workers
+from unshade_orchestrator.runners.capacity import default_workers, spare_memory
 from unshade_worker.child import keep_heaps_compact, serve_pipe
 
 
@@ -22,6 +22,7 @@ class Pool:
 
     def __init__(self, worker: str, size: int | None = None) -> None:
         self.worker, self.size = worker, size or default_workers()
+        self.spare_memory = spare_memory(self.size)
         self._idle: list[_Child] = []
         self._busy: dict[_Child, int] = {}
         keep_heaps_compact()

@@ -12,6 +12,8 @@ from unshade_storage.ledger import batches, schedule, tallies, windows
 from unshade_storage.ledger.schedule import Load, Span
 
 BATCH_SECONDS, SHORTEST_BATCH_SECONDS = 5.0, 0.5
+MANY_SLOTS = 500
+"""From this many slots on, batches last twice as long, which spares the ledger half of its transactions."""
 FIRST_BATCH, TRIAL_BATCH, LARGEST_BATCH = 4, 10, 500
 MOST_CARRIED_PER_SLOT = 1000
 """A staged job's first stage runs no further ahead of its last, so that the scratch space stays small."""
@@ -85,13 +87,17 @@ def _sizes(span: Span, load: Load | None, mosaics: int, waiting_windows: int, sl
         yield min(size, left)
 
 
+def batch_seconds(slots: int) -> float:
+    return BATCH_SECONDS * (2 if slots >= MANY_SLOTS else 1)
+
+
 def batch_size(span: Span, slots: int) -> int:
     """A few seconds of work, and less towards the end so that all slots finish together."""
-    share = math.ceil(span.pending / (2 * slots))
+    share = math.ceil(span.pending / (2 * slots - 1))
     if span.pace is None:
         return min(FIRST_BATCH, share)
     pace = max(span.pace, 1e-6)
-    size = min(BATCH_SECONDS / pace, max(share, SHORTEST_BATCH_SECONDS / pace))
+    size = min(batch_seconds(slots) / pace, max(share, SHORTEST_BATCH_SECONDS / pace))
     return max(1, min(round(size), TRIAL_BATCH if span.on_trial else LARGEST_BATCH))
 
 

@@ -52,7 +52,7 @@ class Watchdog:
         limit = batch.time_limit if batch.photo_id else LONGEST_TRANSFER
         with suppress(psutil.NoSuchProcess):
             if process and process.status() != psutil.STATUS_ZOMBIE:
-                if self._idle[batch.id, batch.steps] <= limit + (0 if batch.alone else batches.LONGEST_STRETCH):
+                if self._idle[batch.id, batch.steps] <= limit + (0 if batch.alone else batches.LONGEST_BATCH):
                     return process.status() != psutil.STATUS_STOPPED
                 process.kill()
                 self._give_back(batch, f"it ran past the time limit of {limit:g} s (see --time-limit)")

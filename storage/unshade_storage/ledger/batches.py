@@ -20,7 +20,7 @@ from unshade_storage.ledger.schema import JobState, State, batches, jobs, photos
 from unshade_storage.ledger.tallies import Tally
 
 Batch = Row[*tuple[Any, ...]]
-"""A row of `batches`."""
+"""A row of `batches`, or the part of it that is needed."""
 PhotoRow = Row[*tuple[Any, ...]]
 """What a worker needs of a row of `photos`."""
 Results = Mapping[int, Mapping[str, Any]]
@@ -30,8 +30,8 @@ NO_RESULTS: Results = {}
 MOST_ATTEMPTS = 3
 WINDOW = 0
 """The size of a batch that is for one window."""
-LONGEST_STRETCH = 5.0
-"""Seconds after a step in which further photos may be started, unless the step named its photo alone."""
+LONGEST_BATCH = 12.0
+"""Seconds after which a batch starts no more photos, so that no misjudged one holds up other jobs."""
 
 
 class Claim(NamedTuple):
@@ -51,7 +51,7 @@ def offer(db: Connection, wanted: Sequence[tuple[int, str, int]]) -> list[Batch]
     rows = [
         {"job_id": job, "stage": stage, "size": size, "first_id": starts[job, stage]} for job, stage, size in wanted
     ]
-    made = sorted(db.execute(_OFFER, rows), key=lambda batch: batch.id)
+    made = sorted(db.execute(_OFFER, rows).all())
     for job_id, turn in sorted({batch.job_id: batch.id for batch in made}.items()):
         job_table.change(db, job_id, turn=turn, started_at=func.coalesce(jobs.c.started_at, Now()))
     return made
@@ -68,7 +68,7 @@ def claim(db: Connection, claim: Claim, worker: str, pid: int) -> tuple[Batch, l
             return batch, []
     else:
         terms = _of_span(batch.job_id, batch.stage) | {"batch": batch.id, "first": batch.first_id, "most": batch.size}
-        if taken := sorted(db.execute(_TAKE, terms), key=lambda photo: photo.id):
+        if taken := sorted(db.execute(_TAKE, terms).all()):
             if len(taken) < batch.size:
                 db.execute(update(batches).where(batches.c.id == batch.id).values(size=len(taken)))
             return batch, taken
@@ -77,7 +77,7 @@ def claim(db: Connection, claim: Claim, worker: str, pid: int) -> tuple[Batch, l
 
 
 def photos_of(db: Connection, batch_id: int) -> list[PhotoRow]:
-    return sorted(db.execute(select(*_FOR_WORK).where(photos.c.batch_id == batch_id)), key=lambda photo: photo.id)
+    return sorted(db.execute(select(*_FOR_WORK).where(photos.c.batch_id == batch_id)))
 
 
 def step(
@@ -118,7 +118,7 @@ def close(
         tally.pending.update(stages)
         tally.pending[batch.stage] -= len(stages)
     if (handled := batch.finished - tally.pending[batch.stage]) > 0 and not death:
-        tally.paces[batch.stage] = [max(batch.now - batch.claimed_at, 0) / handled]
+        tally.paces[batch.stage] = [max(batch.seconds, 0) / handled]
     tallies.add(db, batch.job_id, tally)
     return True
 
@@ -209,7 +209,7 @@ _CLAIM = (
     .where(_THIS, batches.c.token.is_(None))
     .values(token=bindparam("at_token"), worker=bindparam("by_worker"), pid=bindparam("by_pid"))
     .values(claimed_at=Now(), lease_until=Now() + bindparam("lease"))
-    .returning(batches)
+    .returning(*batches.c["id", "job_id", "stage", "size", "first_id"])
 )
 _JOB_STATE = select(jobs.c.state).where(jobs.c.id == batches.c.job_id).scalar_subquery().label("state")
 _STEP = (
@@ -222,5 +222,6 @@ _COUNT_FINISHED = update(batches).where(_THIS).values(finished=batches.c.finishe
 _CLOSE = (
     delete(batches)
     .where(_THIS, batches.c.token.is_not_distinct_from(bindparam("at_token")))
-    .returning(batches, Now().label("now"))
+    .returning(*batches.c["id", "job_id", "stage", "size", "finished", "photo_id", "alone"])
+    .returning((Now() - batches.c.claimed_at).label("seconds"))
 )

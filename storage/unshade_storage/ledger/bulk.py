@@ -1,18 +1,16 @@
 """Many rows as one JSON parameter, so that one short statement writes them all."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
 import msgspec
 from sqlalchemy import JSON, Column, Subquery, Text, bindparam, cast, column, func, literal_column, select
 
-from unshade_storage.ledger.columns import AnyText, escape
+from unshade_storage.ledger.columns import AnyText, escape, needs_escapes
 
 Columns = tuple[Column[Any], ...]
-
-_json_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def table(dialect: str, columns: Columns) -> Subquery:
@@ -29,17 +27,26 @@ def table(dialect: str, columns: Columns) -> Subquery:
 
 
 def parameter(columns: Columns, rows: Iterable[Sequence[Any]]) -> dict[str, str]:
-    names, converters = _plan(columns)
-    objects = [dict(zip(names, row, strict=True)) for row in rows]
-    for name, convert in converters:
-        for each in objects:
-            if (value := each[name]) is not None:
-                each[name] = convert(value)
-    return {"rows": msgspec.json.encode(objects).decode()}
+    values = [_stored(each, cells) for each, cells in zip(columns, zip(*rows, strict=True), strict=False)]
+    row_type = _row_type(columns)
+    return {"rows": msgspec.json.encode(list(map(row_type, *values)) if values else []).decode()}
+
+
+def _stored(column: Column[Any], cells: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(column.type, JSON):
+        return [None if cell is None else _json_text(cell) for cell in cells]
+    if isinstance(column.type, AnyText) and needs_escapes(list(filter(None, cells))):
+        return [cell and escape(cell) for cell in cells]
+    return cells
+
+
+def _json_text(value: object) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:  # a name's undecodable bytes, which only the slower encoder escapes
+        return json.dumps(value)
 
 
 @cache
-def _plan(columns: Columns) -> tuple[list[str], list[tuple[str, Callable[[Any], str]]]]:
-    special = [each for each in columns if isinstance(each.type, JSON | AnyText)]
-    names = [str(each.name) for each in columns]
-    return names, [(each.name, _json_text if isinstance(each.type, JSON) else escape) for each in special]
+def _row_type(columns: Columns) -> type[msgspec.Struct]:
+    return msgspec.defstruct("Row", [str(each.name) for each in columns])

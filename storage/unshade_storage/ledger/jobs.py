@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exc, func, insert, or_, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exc, func, insert, or_, select, update
 
 from unshade_storage.ledger.columns import Now
 from unshade_storage.ledger.errors import LedgerError
@@ -26,6 +26,8 @@ from unshade_storage.ledger.schema import (
 
 Job = Row[*tuple[Any, ...]]
 """A row of `jobs`."""
+
+_TERMS = select(*jobs.c["id", "state", "version", "spec"]).where(jobs.c.id == bindparam("id"))
 
 
 class DestinationBusyError(LedgerError):
@@ -55,6 +57,11 @@ def find(db: Connection, job_id: int | None, *, lock: bool = False) -> Job:
     if job is None:
         raise LedgerError(f"there is no job {job_id}")
     return job
+
+
+def terms(db: Connection, job_id: int) -> Job:
+    """What a worker needs of the job, for each batch."""
+    return db.execute(_TERMS, {"id": job_id}).one()
 
 
 def find_to_change(db: Connection, job_id: int | None) -> Job:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, and_, delete, exists, insert, or_, select, update
 
+from unshade_storage.ledger import bulk
 from unshade_storage.ledger import jobs as job_table
 from unshade_storage.ledger.columns import Now, now
 from unshade_storage.ledger.errors import LeaseLostError
@@ -26,6 +27,9 @@ class Listed(NamedTuple):
     size: int
     state: State = State.PENDING
     error: str | None = None
+
+
+_LISTED = tuple(photos.c[name] for name in ("job_id", "stage", *Listed._fields))
 
 
 def take(db: Connection, token: str, lease: float, runner: str | None) -> Job | None:
@@ -71,7 +75,8 @@ def add_page(
     pending = {}
     if files:
         first = db.execute(select(spans.c.stage).where(spans.c.job_id == job_id, spans.c.position == 0)).scalar_one()
-        db.execute(insert(photos), [file._asdict() | {"job_id": job_id, "stage": first} for file in files])
+        rows = bulk.parameter(_LISTED, ((job_id, first, *file) for file in files))
+        db.execute(insert(photos).from_select(_LISTED, select(bulk.table(db.dialect.name, _LISTED))), rows)
         pending[first] = results.pop(State.PENDING, 0)
     if current:
         add_paths(db, job_id, "current", current)

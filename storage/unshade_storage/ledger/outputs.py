@@ -105,7 +105,7 @@ def set_needs_sweep(db: Connection, urls: Sequence[str], needed: bool) -> None:
 
 def records(db: Connection, destination_id: int, paths: Sequence[str]) -> dict[str, Record]:
     wanted = bulk.parameter(_RECORDED[:2], ((destination_id, path) for path in paths))
-    return {row.path: Record(*row) for row in db.execute(_lookup(db.dialect.name), wanted)}
+    return {row.path: Record(*row) for row in db.execute(_lookup(db.dialect.name), wanted).all()}
 
 
 def made_from(db: Connection, sha256: str) -> list[Record]:

@@ -19,7 +19,7 @@ TRIAL_PHOTOS = 100
 SUCCESSES = (State.DONE, State.UNCHANGED, State.CURRENT, State.CONFLICT)
 MARK_SECONDS, MARKS = 5, 12
 
-_ADD = insert(tallies)
+_ADD = insert(tallies).inline()
 
 
 @dataclass

@@ -17,9 +17,9 @@ Worker = Row[*tuple[Any, ...]]
 _DAY = 24 * 3600
 
 
-def report(db: Connection, worker_id: str, slots: int, queues: Sequence[str], lease: float) -> None:
-    """Say that this process is alive, and what it offers."""
-    values = {"slots": slots, "queues": list(queues), "lease_until": Now() + lease}
+def report(db: Connection, worker_id: str, slots: int, queues: Sequence[str], lease: float, spare: int = 0) -> None:
+    """Say that this process is alive, and what it offers. Its slots share the `spare` bytes for large photos."""
+    values = {"slots": slots, "queues": list(queues), "lease_until": Now() + lease, "spare_memory": spare}
     if not db.execute(update(workers).where(workers.c.id == worker_id).values(values)).rowcount:
         db.execute(delete(workers).where(workers.c.lease_until < Now() - _DAY))
         me = {"id": worker_id, "host": socket.gethostname(), "pid": os.getpid()}

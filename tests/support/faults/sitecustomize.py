@@ -3,11 +3,12 @@
 A photo whose file ends in `!kill`, `!hang` or `!memory` does that to the process that decodes it. The variables:
 
     FAULT_SLEEP    seconds; the stages only sleep, and no image library is loaded
-    FAULT_DELAY    seconds added to each photo, until the file FAULT_HURRY exists
+    FAULT_DELAY    seconds added to each photo, stage or window, until the file FAULT_HURRY exists
     FAULT_PAGE     a number of files: the listing's pages are that short, and take a second each
     FAULT_FREEZE   a file that holds a key: the first worker about to write that key removes the file and freezes
+    FAULT_WINDOW   a file that holds a number: the first process to study that window removes the file and dies
     FAULT_FULL     a file; while it exists, every disk is full
-    FAULT_WARM     a recipe to load at start-up, which on a busy machine can take longer than a short time limit
+    FAULT_WARM     a preset to load at start-up, which on a busy machine can take longer than a short time limit
     FAULT_VERSION  the version that unshade claims to be
 """
 
@@ -48,19 +49,42 @@ def _poisoned(function: Callable[..., Any]) -> Callable[..., Any]:
             ctypes.PyDLL(None).sleep(10_000)  # holds the interpreter, as a stuck decoder would
         if data and data.endswith(b"!memory"):
             _exhaust_memory()
-        if not Path(os.environ.get("FAULT_HURRY", "")).is_file():
-            time.sleep(float(os.environ.get("FAULT_DELAY", 0)))
+        _delay()
         return function(data, *arguments, **options)
 
     return call
 
 
+def _delay() -> None:
+    if not Path(os.environ.get("FAULT_HURRY", "")).is_file():
+        time.sleep(float(os.environ.get("FAULT_DELAY", 0)))
+
+
+def _takes_order(variable: str, text: str) -> bool:
+    """True for one process only, if the file that the variable names holds `text`."""
+    with suppress(KeyError, FileNotFoundError):
+        if (order := Path(os.environ[variable])).read_text() == text:
+            order.unlink()
+            return True
+    return False
+
+
+def _patch_windows(module: Any) -> None:
+    def study_window(mosaic: Any, number: int, *others: Any, study: Any = module.study_window) -> Any:
+        if _takes_order("FAULT_WINDOW", str(number)):
+            os.kill(os.getpid(), signal.SIGKILL)
+        _delay()
+        return study(mosaic, number, *others)
+
+    module.study_window = study_window
+
+
 def _patch_files(module: Any) -> None:
-    if recipe := os.environ.get("FAULT_WARM"):
+    if preset := os.environ.get("FAULT_WARM"):
         from tests.support.photos import drawn
 
         photo, mask = drawn(0)
-        module.render(photo, module.Recipe.load(recipe), module.OutputOptions(), mask=mask)
+        module.render(photo, module.Recipe.preset(preset), module.OutputOptions(), mask=mask)
     module.render, module.advance = _poisoned(module.render), _poisoned(module.advance)
 
 
@@ -68,11 +92,9 @@ def _patch_store(module: Any) -> None:
     write = module.Store.write
 
     def faulty_write(store: Any, key: str, data: bytes, **terms: Any) -> Any:
-        with suppress(KeyError, FileNotFoundError):
-            if (order := Path(os.environ["FAULT_FREEZE"])).read_text() == key:
-                order.unlink()
-                os.killpg(0, signal.SIGSTOP)
-                time.sleep(0.5)  # the signal may stop this thread last
+        if _takes_order("FAULT_FREEZE", key):
+            os.killpg(0, signal.SIGSTOP)
+            time.sleep(0.5)  # the signal may stop this thread last
         return write(store, key, data, **terms)
 
     module.Store.write = faulty_write
@@ -97,7 +119,7 @@ def _only_sleep(data: bytes, *arguments: Any, **options: Any) -> Any:
     time.sleep(float(os.environ["FAULT_SLEEP"]))
     measures = dict.fromkeys(("width", "height", "shadow_share", "highlight_share", "confidence"), 1)
     return SimpleNamespace(
-        data=data + b"!", layers={}, pages=[], ratio=None, reason=None, timings={}, notes=[], **measures
+        content=data + b"!", layers={}, pages=[], ratio=None, reason=None, timings={}, notes=[], **measures
     )
 
 
@@ -109,6 +131,7 @@ def _fsync_unless_full(descriptor: Any, fsync: Callable[[Any], None] = os.fsync)
 
 _PATCHES = {
     "unshade.files": _patch_files,
+    "unshade.mosaic.patches": _patch_windows,
     "unshade_storage.objects.store": _patch_store,
     "unshade_orchestrator.jobs.listing": _patch_listing,
     "unshade_worker.compatibility": _patch_compatibility,
@@ -131,7 +154,9 @@ if "FAULT_FULL" in os.environ:
     os.fsync = _fsync_unless_full  # type: ignore[assignment]
 if "FAULT_SLEEP" in os.environ:
     stand_ins: dict[str, Any] = {
-        "unshade.files": SimpleNamespace(render=_only_sleep, later_pages=lambda *_: [], __spec__=None),
+        "unshade.files": SimpleNamespace(
+            render=_only_sleep, later_pages=lambda *_: [], predict_memory=lambda *_: 0, __spec__=None
+        ),
         "cv2": SimpleNamespace(setNumThreads=int, __spec__=None),
     }
     sys.modules.update(stand_ins)
