@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -15,10 +17,19 @@ _OPTIONS: dict[str, Any] = {"fastmath": True, "nogil": True, "error_model": "num
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):
+    """Numba's own cache loads all of its compiler first, for a quarter of a second. Machine code needs none of it."""
+
+    def load_overload(self, sig: object, target_context: object) -> object:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile for one thread, since photos are what runs in parallel, and keep the machine code on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     # With no folder to write to, as in a read-only container, each process compiles for itself.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(_Function, compiled)

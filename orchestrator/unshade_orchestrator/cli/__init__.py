@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so that `--help` and `status` are quick."""
 
+import atexit
 import gc
 import io
 import os
@@ -76,5 +77,6 @@ def main() -> None:
       unshade report --output report.html
     """
     gc.set_threshold(100_000)  # imports and listings make many objects, and hardly any garbage
+    atexit.register(gc.freeze)  # nor is any worth looking for at the end
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

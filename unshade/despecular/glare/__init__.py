@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.special import logit
 
 from unshade.apply.repair import Repair
 from unshade.despecular.glare import find
@@ -38,7 +37,8 @@ _RISK = 0.15
 
 
 def study(photo: WorkingCopy, settings: Glare) -> Despeculation:
-    bar = float(logit(settings.certainty))
+    with np.errstate(divide="ignore"):
+        bar = float(np.log(np.divide(settings.certainty, 1 - settings.certainty)))
     seen = Consensus.ask(locate(settings), photo.image, bar - _LEEWAY)
     if seen is None:
         return Despeculation(photo, Reason.NO_GLARE)
