@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from unshade_storage.ledger import Ledger, history, inventory, jobs, outputs
 from unshade_storage.ledger.outputs import Record
-from unshade_storage.objects import Entry, FolderStore, MissingError, RefusedError, Store, coarse, open_store
+from unshade_storage.objects import ChangedError, Entry, FolderStore, MissingError, RefusedError, Store, coarse, open_store
 from unshade_worker import originals
 from unshade_worker.spec import Place, Spec
 
@@ -44,7 +44,7 @@ def find(ledger: Ledger, spec: Spec) -> list[Move]:
         known = {row.id: Place(row.url, row.ignores_case) for row in outputs.all_destinations(db)}
     moves: list[Move] = []
     for place in {place.url: place for place in spec.places}.values():
-        with suppress(MissingError, RefusedError):  # a new place, or one that may be written but not listed
+        with suppress(ChangedError, MissingError, RefusedError):  # as for a new place, or one that may not be read
             moves += islice(_moves_to(ledger, spec, place, known), 1)
     return moves
 
@@ -147,7 +147,7 @@ def _sources_now(ledger: Ledger, spec: Spec, old_id: int, old: Place, new: Place
         if spec.source in (url, beside):
             now[url] = spec.source
             continue
-        for candidate in dict.fromkeys((spec.source, beside)):
+        for candidate in (spec.source,) if beside == url else (spec.source, beside):
             if any(originals.is_in_its_place(record._replace(source=candidate)) for record in records):
                 now.setdefault(url, candidate)
     return now

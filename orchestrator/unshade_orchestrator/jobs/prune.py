@@ -76,8 +76,8 @@ class Pruner:
 
     def _forget(self, job: Job, *, is_busy: bool) -> None:
         with self._ledger.read() as db:
-            if is_busy and windows.mosaics(db, job.id):
-                return  # the open job goes on from its windows
+            if is_busy and (windows.mosaics(db, job.id) or not job.cleaned):
+                return  # cleaning up after it would take the open job's temporary files
         if not self._dry_run:
             control.forget(self._ledger, job.id)
         self._pruned.jobs.append(job.id)
