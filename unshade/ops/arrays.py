@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -23,7 +23,7 @@ class _QuickCache(FunctionCache):
     def load_overload(self, sig: object, target_context: object) -> object:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 def kernel(function: _Function) -> _Function:
@@ -31,5 +31,5 @@ def kernel(function: _Function) -> _Function:
     compiled = numba.njit(**_OPTIONS)(function)
     # With no folder to write to, as in a read-only container, each process compiles for itself.
     with suppress(RuntimeError):
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, compiled)

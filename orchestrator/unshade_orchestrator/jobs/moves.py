@@ -13,7 +13,16 @@ from sqlalchemy import Connection
 
 from unshade_storage.ledger import Ledger, history, inventory, jobs, outputs
 from unshade_storage.ledger.outputs import Record
-from unshade_storage.objects import ChangedError, Entry, FolderStore, MissingError, RefusedError, Store, coarse, open_store
+from unshade_storage.objects import (
+    ChangedError,
+    Entry,
+    FolderStore,
+    MissingError,
+    RefusedError,
+    Store,
+    coarse,
+    open_store,
+)
 from unshade_worker import originals
 from unshade_worker.spec import Place, Spec
 
