@@ -4,6 +4,9 @@ Colours are logarithms on three opponent axes: brightness, red against blue, and
 float32, at any size: the probability of shadow, the matte, and the detector's predicted log gain.
 """
 
+import itertools
+import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
@@ -23,7 +26,8 @@ _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(BLACK_O
 _BROAD_SIDES = (34, 64, 64, 128)
 """The photo has the area of these squares in the broad passes, whatever its own size."""
 _STRIDE = 8
-_MARGIN = 16
+_MARGIN, _BAND = 2, 32
+"""In cells of a stride."""
 
 
 def broad_log_gain(model: Path, image: Array, cues: Array, zoom: float) -> Array:
@@ -43,20 +47,37 @@ def fine_log_gain(model: Path, image: Array, cues: Array, log_gain: Array, reach
     height, width = image.shape[:2]
     if width > 2.6 * log_gain.shape[1]:
         log_gain = fine_log_gain(model, shrink(image, ((width + 1) // 2, (height + 1) // 2)), cues, log_gain, reach)
-    log_gain, cues = cv2.resize(log_gain, (width, height)), resized(cues, (width, height))
-    window = box_around(cv2.resize(reach.view(np.uint8), (width, height)), _MARGIN)
-    log_gain[window] = _refined(model, image[window], log_gain[window], cues[window])
-    return log_gain
-
-
-def _refined(model: Path, image: Array, log_gain: Array, cues: Array) -> Array:
-    """One pass over a part of any size. All three have that size."""
-    height, width = image.shape[:2]
-    image, log_gain, cues = (
-        cv2.copyMakeBorder(each, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_REFLECT)
-        for each in (image, log_gain, cues)
+    below, beside = -height % _STRIDE, -width % _STRIDE
+    image, start = (
+        cv2.copyMakeBorder(each, 0, below, 0, beside, cv2.BORDER_REFLECT)
+        for each in (image, cv2.resize(log_gain, (width, height)))
     )
-    return _one_pass(model, image, log_gain, cv2.resize(cues, None, fx=0.5, fy=0.5), broad=False)[:height, :width]
+    half = (width + 1) // 2, (height + 1) // 2
+    cues = cv2.copyMakeBorder(resized(cues, half), 0, below // 2, 0, beside // 2, cv2.BORDER_REFLECT)
+    cells = resized(reach.astype(np.float32), (image.shape[1] // _STRIDE, image.shape[0] // _STRIDE)) > 0
+    log_gain = start.copy()
+    for kept, seen in _tiles(cells):
+        whole, halved = _times(seen, _STRIDE), _times(seen, _STRIDE // 2)
+        within = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(kept, seen, strict=True))
+        refined = _one_pass(model, image[whole], start[whole], cues[halved], broad=False)
+        log_gain[_times(kept, _STRIDE)] = refined[_times(within, _STRIDE)]
+    return log_gain[:height, :width]
+
+
+def _tiles(cells: Array) -> Iterator[tuple[list[slice], list[slice]]]:
+    """Boxes that cover the true cells, each also with its margin. Small ones stay in the cache, which halves the time."""
+    rows, _ = box_around(cells, 0)
+    bands = math.ceil((rows.stop - rows.start) / _BAND)
+    for top, bottom in itertools.pairwise(np.linspace(rows.start, rows.stop, bands + 1).astype(int).tolist()):
+        columns = np.flatnonzero(cells[top:bottom].any(axis=0))
+        for run in np.split(columns, np.flatnonzero(np.diff(columns) > 2 * _MARGIN) + 1) if columns.size else ():
+            held = top + np.flatnonzero(cells[top:bottom, run].any(axis=1))
+            kept = [slice(each[0], each[-1] + 1) for each in (held, run)]
+            yield kept, [slice(max(each.start - _MARGIN, 0), each.stop + _MARGIN) for each in kept]
+
+
+def _times(box: Iterable[slice], factor: int) -> tuple[slice, ...]:
+    return tuple(slice(each.start * factor, each.stop * factor) for each in box)
 
 
 def _one_pass(model: Path, image: Array, log_gain: Array, cues: Array, *, broad: bool) -> Array:
