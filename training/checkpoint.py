@@ -6,6 +6,12 @@ from typing import Any
 import torch
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+_HAS_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+
+
+def halved_precision(wanted: bool = True) -> torch.autocast:
+    """bfloat16 where the hardware has it, which is several times faster there, and slower elsewhere."""
+    return torch.autocast(DEVICE.type, torch.bfloat16, _HAS_BFLOAT16 and wanted)
 
 
 def save(path: Path, step: int, **parts: Any) -> None:

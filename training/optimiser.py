@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from training import checkpoint
+
 
 class Optimiser:
     def __init__(self, network: nn.Module, heads: tuple[str, ...], rate: float = 1.0) -> None:
@@ -32,7 +34,8 @@ class Optimiser:
         self._adam.step()
         for weight, momentum in zip(self._hidden, self._momenta, strict=True):
             momentum.lerp_(weight.grad, 0.05)
-            direction = _orthogonal(weight.grad.lerp(momentum, 0.95).flatten(1))
+            with checkpoint.halved_precision():
+                direction = _orthogonal(weight.grad.lerp(momentum, 0.95).flatten(1))
             weight.mul_(1 - 1e-4 * rate).sub_(direction.reshape(weight.shape), alpha=0.006 * rate)
         self._network.zero_grad()
 

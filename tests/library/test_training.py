@@ -12,7 +12,7 @@ from training.relight import export, fit, scenes
 from training.relight.network import Relighter
 from training.shadows import __main__ as detector_training
 from training.shadows import light, pairs
-from training.shadows.city import Tile
+from training.shadows.corrected import Corrected
 from training.shadows.samples import Sampler
 from training.shadows.sources import Sources
 from unshade import Recipe, models
@@ -34,8 +34,8 @@ def sources(tmp_path_factory):
     pair = folder / "shaded.png", folder / "lit.png"
     for path, photo in zip(pair, (SHADED, LIT), strict=True):
         cv2.imwrite(path, photo[..., ::-1])
-    tile = Tile.of(SHADED, sunlit=[[20, 20, 40, 30, 8]], shaded=[])
-    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [pair])
+    tile = Corrected.of(SHADED, sunlit=[[20, 20, 40, 30, 8]])
+    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [tile], [pair])
 
 
 def test_a_real_shadows_stand_in_gain_is_its_ratio():
@@ -49,6 +49,15 @@ def test_a_pair_gives_its_mask_though_the_exposures_differ():
     matched = pairs.matched(shaded, lit * np.float32(1.15))
     assert np.abs(matched - lit).mean() < 0.002
     assert np.mean((pairs.shadow_of(shaded, matched, 1)[0] > 0.5) != MASK) < 0.005
+
+
+def test_corrections_overrule_the_detector():
+    assert Corrected.of(SHADED).mask[150, 200] == 255
+    assert not Corrected.of(SHADED, dark=[[200, 150]]).mask[MASK].any()
+    assert 0 < Corrected.of(SHADED, unlit=[[200, 150]]).mask.max() < 128
+    stroked = Corrected.of(SHADED, sunlit=[[190, 150, 210, 150, 4]])
+    assert (stroked.mask[150, 200], stroked.known[150, 200]) == (0, 255)
+    assert (stroked.mask[157, 200], stroked.known[157, 200]) == (255, 0)
 
 
 def test_every_kind_of_sample_is_seeded_and_agrees_with_its_mask(sources):

@@ -33,7 +33,7 @@ def restore(path: Path) -> Relighter:
 
 def _exported(part: Pass, prefix: str) -> onnx.ModelProto:
     torch.onnx.export(
-        part,
+        part.eval(),
         tuple(torch.rand(1, 3, *size) for size in _INPUTS.values()),
         file := io.BytesIO(),
         input_names=list(_INPUTS),

@@ -46,7 +46,7 @@ def _losses(network: Relighter, levels: list[Level]) -> Tensor:
     for index, level in enumerate(levels):
         logs = _mixed(_TO_OPPONENT, (level.shaded + BLACK_OFFSET).log())
         if level.corners is None:
-            start = functional.interpolate(log_gain, level.shaded.shape[2:], mode="bilinear")
+            start = functional.interpolate(log_gain.detach(), level.shaded.shape[2:], mode="bilinear")
             log_gain = network.broad(logs, start, level.cues)
             losses.append((index + 1) / 4 * _loss(level, log_gain, 0.5 / (extent + 0.05).sqrt()))
         else:
@@ -74,7 +74,7 @@ def _loss(level: Level, log_gain: Tensor, weight: Tensor | float) -> Tensor:
     loss = fine.mean() + broad.mean() + 0.75 * (down.mean() + across.mean())
     # Where it is unsure of the texture, the other terms would have it smooth, which looks like fog.
     texture = _texture(result[:, :1]) - _texture(wanted[:, :1])
-    return 30 * (loss + ((texture.abs() - 0.3 * texture) * -functional.max_pool2d(-weight, 4)).mean())
+    return 30 * (loss + 1.6 * ((texture.abs() - 0.3 * texture) * -functional.max_pool2d(-weight, 4)).mean())
 
 
 def _mixed(matrix: Tensor, colours: Tensor) -> Tensor:

@@ -10,7 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_SEEN, _GATES = 24, 16
+from training import checkpoint
+
+_SEEN, _GATES, _MATCHED_GATES = 24, 18, 4
+_LIKENESS = 13
+"""The number of features by which places are matched."""
 
 
 class Residual(nn.Module):
@@ -22,8 +26,33 @@ class Residual(nn.Module):
         return (features + self.mix(features)).relu()
 
 
+class Matching(nn.Module):
+    """Attention, by which each place finds its own material nearby, in the light and in the shade.
+
+    A plain mean of the surroundings would take in whatever stands there, and its colour would bleed into the shadow.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.think = Residual(width)
+        self.head = nn.Conv2d(width, 2 * _LIKENESS + 1, 1)
+
+    def forward(self, features: Tensor, values: Tensor) -> Tensor:
+        """Each place's weighted mean of all `values`, which have the size of `features`."""
+        query, key, focus = self.head(self.think(features)).float().flatten(2).split([_LIKENESS, _LIKENESS, 1], 1)
+        ones = torch.ones_like(values[:, :1])
+        place = torch.cat([ones.cumsum(2), ones.cumsum(3)], 1).flatten(2) / 4
+        place, focus = place - place.mean(2, keepdim=True), 2 * (focus - 1).sigmoid()
+        # The product of these adds −focus × distance², but for a term that the softmax ignores.
+        query = torch.cat([query, 2 * focus * place, -focus], 1)
+        key = torch.cat([key, place, place.square().sum(1, keepdim=True)], 1)
+        with torch.autocast(values.device.type, enabled=False):
+            weights = (query.transpose(1, 2) @ key).softmax(2)
+        return (weights @ values.flatten(2).transpose(1, 2)).float().transpose(1, 2).reshape(values.shape)
+
+
 class UNet(nn.Module):
-    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...]) -> None:
+    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], matches: bool) -> None:
         super().__init__()
         self.stem = nn.Conv2d(_SEEN, widths[0], 1)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in itertools.pairwise(widths))
@@ -31,25 +60,31 @@ class UNet(nn.Module):
         self.context = nn.Sequential(*(Residual(widths[2], dilation) for dilation in dilations))
         self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in itertools.pairwise(widths))
         self.draw = nn.ModuleList(Residual(width) for width in widths[:2])
-        self.head = nn.Conv2d(widths[0], _GATES, 1)
+        self.matching = Matching(widths[1]) if matches else None
+        self.matched_stem = nn.Conv2d(8, widths[0], 1) if matches else None
+        self.head = nn.Conv2d(widths[0], _GATES + matches * _MATCHED_GATES, 1)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, planes: Tensor) -> Tensor:
-        features, skips = self.stem(planes).relu(), []
+    def forward(self, planes: Tensor, colour: Tensor, sides: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The gates' logits, and the differences that matching has found."""
+        features, skips, matched = self.stem(planes).relu(), [], None
         for look, down in zip(self.look, self.down, strict=True):
             skips.append(look(features))
             features = down(skips[-1]).relu()
-        features = self.context(features)
-        for level in (1, 0):
-            features = self.draw[level](skips[level] + _doubled(self.up[level](features)))
-        return self.head(features)
+        features = self.draw[1](skips[1] + _doubled(self.up[1](self.context(features))))
+        finer = skips[0] + _doubled(self.up[0](features))
+        if self.matching:
+            lit, shaded, coverage = _means(self.matching(features, sides))
+            matched = torch.cat([lit - colour, lit - shaded], 1)
+            finer = finer + self.matched_stem(torch.cat([3 * matched, coverage], 1))
+        return self.head(self.draw[0](finer)).float(), matched
 
 
 class Pass(nn.Module):
-    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...]) -> None:
+    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], matches: bool = False) -> None:
         super().__init__()
-        self.unet = UNet(widths, dilations).to(memory_format=torch.channels_last)
+        self.unet = UNet(widths, dilations, matches).to(memory_format=torch.channels_last)
 
     def forward(self, logs: Tensor, log_gain: Tensor, cues: Tensor) -> Tensor:
         """A better `log_gain` for a photo's `logs`. Both are N×3×H×W on opponent axes, with sides divisible by 8.
@@ -58,18 +93,27 @@ class Pass(nn.Module):
         """
         relit = logs + log_gain
         colour, gain = _halved(relit), _halved(log_gain)
-        lit, shaded, coverage = _surroundings(colour, cues)
+        sides = _sides(colour, cues)
+        lit, shaded, coverage = _means(_smooth(_smooth(sides, 5), 3))
         to_lit, step, to_local = lit - colour, lit - shaded, _smooth(colour, 3) - colour
         detail = functional.pixel_unshuffle(relit[:, :1], 2) - colour[:, :1]
         seen = [colour + 0.4, gain, 2 * cues - 1, 3 * to_lit, 3 * step, 6 * to_local, 6 * detail, coverage]
         planes = torch.cat(seen, 1).contiguous(memory_format=torch.channels_last)
-        gates = self.unet(planes).contiguous().tanh()
-        scale, by_step, by_lit, by_local, by_detail, added, drawn = gates.split([1, 1, 2, 2, 2, 4, 4], 1)
+        with checkpoint.halved_precision(self.training):
+            gates, matched = self.unet(planes, colour, sides)
+        gates = gates.contiguous().tanh()
+        scale, by_step, by_lit, by_local, by_detail, added, drawn, by_guess, by_matte = gates[:, :_GATES].split(
+            [1, 1, 2, 2, 2, 4, 4, 1, 1], 1
+        )
         # A shadow's colour grows with its depth, so brightness that is changed at an edge takes that colour along.
         depth, tint = _smooth(gain, 3).split([1, 2], 1)
         hue = tint / (depth.abs() + 0.15)
         change = scale * gain + by_step * step + _gated(by_lit, to_lit) + _gated(by_local, to_local)
-        change = change + 0.3 * added[:, :3]
+        change = change + 0.3 * added[:, :3] + 2 * by_matte * cues[:, 1:2] * step
+        # The passes before may have been too coarse to see a thin shadow, which the detector has seen.
+        change = change + functional.pad(by_guess * (cues[:, 2:] - gain[:, :1]), (0, 0, 0, 0, 0, 2))
+        if matched is not None:
+            change = change + _gated(gates[:, -4:-2], matched[:, :3]) + _gated(1.5 * gates[:, -2:], matched[:, 3:])
         change = torch.cat([change[:, :1], change[:, 1:] + added[:, 3:] * change[:, :1] * hue], 1)
         fine = relit - _doubled(colour)
         by_detail = _doubled(by_detail)
@@ -83,16 +127,20 @@ class Relighter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.broad = Pass((40, 64, 96), (1, 2, 1))
+        self.broad = Pass((40, 64, 96), (1, 2, 1, 3), matches=True)
         self.fine = Pass((24, 32, 48), (1, 2))
 
 
-def _surroundings(colour: Tensor, cues: Tensor) -> tuple[Tensor, ...]:
-    """The mean colour of the lit pixels nearby and of the shaded ones; and how much there is of each."""
+def _sides(colour: Tensor, cues: Tensor) -> Tensor:
+    """At half size: the colour, its lit part, its shaded part, and the weights of those two."""
     shadow = cues[:, :1]
     light = (1 - shadow) * (1 - cues[:, 1:2])
-    sums = _smooth(_smooth(_halved(torch.cat([colour, colour * light, colour * shadow, light, shadow], 1)), 5), 3)
-    local, lit, shaded, lights, shadows = sums.split([3, 3, 3, 1, 1], 1)
+    return _halved(torch.cat([colour, colour * light, colour * shadow, light, shadow], 1))
+
+
+def _means(sides: Tensor) -> tuple[Tensor, ...]:
+    """From averaged `sides`: the mean colour of the lit pixels and of the shaded ones; and the amount of each."""
+    local, lit, shaded, lights, shadows = sides.split([3, 3, 3, 1, 1], 1)
     means = [(lit + 0.01 * local) / (lights + 0.01), (shaded + 0.01 * local) / (shadows + 0.01), lights, shadows]
     return _doubled(torch.cat(means, 1)).split([3, 3, 2], 1)
 

@@ -53,14 +53,16 @@ def fill(folder: Path, count: int, sources: Sources, detector: Network, seed: in
     folder.mkdir(parents=True, exist_ok=True)
     sampler = Sampler(sources, np.random.default_rng(seed))
     sampler.shares = {
-        sampler.pair: 0.24,
-        sampler.cluttered: 0.34,
-        sampler.unlit: 0.04,
-        sampler.dappled: 0.1,
-        sampler.surface: 0.04,
-        sampler.aerial: 0.03,
-        sampler.town: 0.04,
-        sampler.labelled: 0.09,
+        sampler.pair: 0.31,
+        sampler.cluttered: 0.17,
+        sampler.still_life: 0.13,
+        sampler.unlit: 0.02,
+        sampler.dappled: 0.08,
+        sampler.surface: 0.06,
+        sampler.aerial: 0.02,
+        sampler.town: 0.03,
+        sampler.labelled: 0.05,
+        sampler.everyday: 0.05,
         sampler.portrait: 0.03,
         sampler.face: 0.03,
         sampler.page: 0.01,
@@ -106,6 +108,7 @@ def _from_edges(rng: Generator, sample: Sample) -> tuple[Array, Array, Array]:
     outside = 1 - cv2.dilate(sample.mask, np.ones((9, 9), np.uint8))
     shaded = light.photograph(rng, sample.image)
     lit = _bytes((shaded / np.float32(255) + 0.01) * np.exp(sample.gain) - 0.01)
+    outside *= sample.known
     return shaded, lit, np.dstack([np.maximum(outside, sample.trust * sample.mask), outside]).astype(np.float32)
 
 

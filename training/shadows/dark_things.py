@@ -47,6 +47,32 @@ def marked(rng: Generator, surface: Array) -> Array:
     return np.asarray(surface + (paint - surface) * where[..., None], np.float32)
 
 
+def pond(rng: Generator, ground: Array) -> tuple[Array, Array]:
+    """The ground from above with water on it, which hides its texture as no shadow does; and where the water lies."""
+    side = len(ground)
+    level = waves(rng, side, rng.uniform(1, 3)) + 0.08 * waves(rng, side, 12) + 0.025 * waves(rng, side, 50)
+    level -= np.quantile(level[::8, ::8], rng.uniform(0.55, 0.95))
+    colour = np.float32([rng.uniform(0.5, 1.1), 1, rng.uniform(0.7, 1.5)]) * np.float32(rng.uniform(0.1, 0.33))
+    ripples = cv2.resize(waves(rng, side, side / rng.uniform(2, 6))[:, : side // 3], (side, side))
+    sheen = np.exp(rng.uniform(0, 0.15) * waves(rng, side, 2) + log_uniform(rng, 0.005, 0.1) * ripples)
+    bed = np.float32([0.45, 0.42, 0.3]) * np.float32(rng.uniform(0.4, 1.2))
+    shallow = np.exp(-np.maximum(level, 0) / log_uniform(rng, 0.01, 0.25))[..., None]
+    where = np.clip(level * 60, 0, 1)
+    water = (colour + (bed - colour) * shallow) * sheen[..., None]
+    return np.float32(ground + (water - ground) * where[..., None]), where
+
+
+def heap(rng: Generator, ground: Array, grain: Array) -> Array:
+    """The ground with soil, mulch or coal on it: a dark patch with another `grain`, which crumbles at its rim."""
+    side = len(ground)
+    level = waves(rng, side, rng.uniform(2, 5)) + 0.15 * waves(rng, side, 25) + 0.2 * waves(rng, side, side / 3)
+    where = np.clip((level - rng.uniform(0.5, 1.2)) * 10, 0, 1)[..., None]
+    warmth = rng.uniform(-0.08, 0.3)
+    colour = np.float32([1 + warmth, 1, 1 - warmth]) * np.float32(ground.mean() * rng.uniform(0.3, 0.6))
+    lumps = grain.mean(axis=2) / (grain.mean() + 0.01) * np.exp(rng.uniform(0.05, 0.3) * waves(rng, side, side / 4))
+    return np.float32(ground + (colour * lumps[..., None] - ground) * where)
+
+
 def _strokes(rng: Generator, side: int) -> Array:
     ink, kind = np.zeros((side, side), np.uint8), rng.integers(3)
     for line in range(rng.integers(1, 4)):

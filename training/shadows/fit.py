@@ -42,14 +42,14 @@ def fit(
 
 def mask_weights(sample: Sample) -> Array:
     """What each pixel's label weighs. Most of all weighs what is as dark as the shadows, and is none."""
-    weights = 1 + 0.8 * sample.mask
+    weights = (1 + 0.8 * sample.mask) * sample.known
     if not sample.is_complete:
         return weights
     grey, shadow = cv2.cvtColor(sample.image, cv2.COLOR_RGB2GRAY), sample.mask > 0.5
     dark = grey < (1.3 * grey[shadow].mean() if shadow.any() else 60)
     # People draw a mask's edge a few pixels off.
     dark &= cv2.dilate(sample.mask, np.ones((5, 5), np.uint8)) < 0.1
-    return np.asarray(weights + dark * np.float32(min(_DARK_THING_WEIGHT, 0.7 / (dark.mean() + 1e-6))))
+    return np.asarray(weights + dark * sample.known * np.float32(min(_DARK_THING_WEIGHT, 0.7 / (dark.mean() + 1e-6))))
 
 
 def _losses(network: ShadowNetwork, samples: list[Sample], patches: int) -> Tensor:
@@ -61,7 +61,8 @@ def _losses(network: ShadowNetwork, samples: list[Sample], patches: int) -> Tens
     trust = stack([np.broadcast_to(np.float32(each.trust), each.mask.shape) for each in samples])
     kinds = torch.tensor([[each.has_shadow, each.is_page, each.is_portrait] for each in samples]).to(image)
     overview = functional.interpolate(image, (patches * PATCH,) * 2, mode="bilinear", antialias=True)
-    fields, kind = network(image, overview)
+    with checkpoint.halved_precision():
+        fields, kind = network(image, overview)
     # A pair does not show the shadows that are in both of its photos, so the network's own view of those stands.
     unsaid = stack([_unsaid(each) for each in samples]) * (fields[:, :1].detach() > -0.5)
     trust = trust * (1 - unsaid)

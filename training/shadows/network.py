@@ -200,7 +200,7 @@ class Decoder(nn.Module):
 
 
 class ShadowNetwork(nn.Module):
-    def __init__(self, depth: int = 9, tuned: int = 3) -> None:
+    def __init__(self, depth: int = 9, tuned: int = 6) -> None:
         super().__init__()
         self.backbone = Backbone(depth, tuned)
         self.decoder = Decoder().to(memory_format=torch.channels_last)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training.shadows import city, dark_things, drawings, light, pairs, shapes
+from training.shadows import corrected, dark_things, drawings, light, pairs, shapes, standing
 from training.shadows.shapes import blur, log_uniform, waves
 from training.shadows.sources import Sources, read
 from unshade.ops.arrays import Array
@@ -34,6 +34,8 @@ class Sample:
     is_complete: bool = True
     """Whether the mask holds every shadow, so that whatever else is dark is a dark thing."""
     is_real_pair: bool = False
+    known: Array | float = 1.0
+    """The weight of each pixel's mask."""
 
 
 class OwnSampler:
@@ -59,13 +61,14 @@ class OwnSampler:
     def labelled(self, side: int) -> Sample:
         return self._real(*self._view(self._any(self.masked), side))
 
-    def _real(self, photo: Array, mask: Array) -> Sample:
+    def _real(self, photo: Array, mask: Array, known: Array | float = 1.0) -> Sample:
         if self.rng.random() < 0.5:
             photo = np.maximum(dark_things.blackened(self.rng, photo, mask), 0)
         photo = light.regrade(self.rng, photo ** np.float32(log_uniform(self.rng, 0.8, 1.25)))
         gain, trust = light.edge_ratio(photo, mask)
         far_from_shadow = cv2.dilate(mask, np.ones((9, 9), np.uint8)) < 0.3
-        return Sample(photo, mask, gain, 0.6 * trust + 0.6 * far_from_shadow, 1.0 if mask.mean() > 0.01 else UNKNOWN)
+        has_shadow = 1.0 if np.mean(mask > 0.5) > 0.005 else UNKNOWN
+        return Sample(photo, mask, gain, 0.6 * (trust + far_from_shadow) * known, has_shadow, known=known)
 
     def _view(self, layers: Sequence[Array], side: int, least: float = 0.5, most: float = 1) -> list[Array]:
         """The same random crop of each layer, as a square of 0 to 1."""
@@ -95,19 +98,21 @@ class Sampler(OwnSampler):
         self.outlines = [mask for _, mask in sources.labelled if 12 < mask.mean() < 150]
         self.pages = [drawings.page(rng, sources.shadowless) for _ in range(150)]
         self.shares = {
-            self.labelled: 0.26,
-            self.unlit: 0.08,
-            self.town: 0.07,
-            self.mosaic: 0.03,
-            self.pair: 0.15,
-            self.shadowless: 0.09,
+            self.labelled: 0.22,
+            self.everyday: 0.17,
+            self.unlit: 0.05,
+            self.town: 0.08,
+            self.mosaic: 0.02,
+            self.pair: 0.14,
+            self.shadowless: 0.08,
             self.graphic: 0.01,
-            self.surface: 0.12,
-            self.aerial: 0.06,
-            self.scene: 0.02,
-            self.portrait: 0.04,
-            self.face: 0.03,
-            self.page: 0.04,
+            self.surface: 0.07,
+            self.still_life: 0.04,
+            self.aerial: 0.03,
+            self.scene: 0.01,
+            self.portrait: 0.03,
+            self.face: 0.02,
+            self.page: 0.03,
         }
 
     def pair(self, side: int) -> Sample:
@@ -119,7 +124,14 @@ class Sampler(OwnSampler):
 
     def town(self, side: int) -> Sample:
         tiles = self.sources.city
-        return self._real(*self._view(city.furnished(self.rng, self._any(tiles), tiles), side, 0.6))
+        photo, mask, known = self._view(corrected.furnished(self.rng, self._any(tiles), tiles), side, 0.6)
+        if self.rng.random() < 0.25:
+            photo, water = dark_things.pond(self.rng, photo)
+            mask, known = mask * (1 - water), np.maximum(known, water)
+        return self._real(photo, mask, known)
+
+    def everyday(self, side: int) -> Sample:
+        return self._real(*self._view(self._any(self.sources.everyday)[:3], side, 0.6))
 
     def mosaic(self, side: int) -> Sample:
         """Four real photos at half size, for shadows that are small in a frame that may have no others."""
@@ -152,8 +164,10 @@ class Sampler(OwnSampler):
         elif rng.random() < 0.15:
             tiles = shapes.warp(rng, drawings.checkerboard(rng, side), side, 1)
             lit = _over(lit * np.float32(rng.uniform(0.35, 0.8) * rng.normal(1, 0.1, 3)), lit, tiles)
-        if rng.random() < 0.45:
+        if (chance := rng.random()) < 0.4:
             lit = dark_things.marked(rng, lit)
+        elif chance < 0.6:
+            lit = dark_things.heap(rng, lit, self._material(side))
         lit = light.regrade(rng, lit * np.exp(rng.uniform(0, 0.12) * waves(rng, side, 1))[..., None])
         sample = _unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.8))
         if rng.random() < 0.25:
@@ -164,6 +178,25 @@ class Sampler(OwnSampler):
             _lay_on(sample, *drawings.cable(rng, side))
         return sample
 
+    def still_life(self, side: int) -> Sample:
+        """Black, vivid and patterned things in the sun, with shadows that may be thin, and nearly black."""
+        rng, lit = self.rng, self._material(side)
+        if rng.random() < 0.4:
+            paint = np.float32(rng.beta(0.8, 0.8, 3) * 0.7 + 0.2) * (lit / lit.mean(axis=(0, 1))) ** 0.5
+            lit = _over(np.clip(paint, 0, 1), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
+        if rng.random() < 0.3:
+            lit = dark_things.marked(rng, lit)
+        lit = light.regrade(rng, lit)
+        things, cover = standing.silhouettes(rng, side, self.outlines)
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.45, 2.1))
+        # Close under a thing, the sky is hidden too.
+        gain *= 1 + np.float32(rng.uniform(0, 0.9)) * blur(np.max(things, axis=0), rng.uniform(3, 14))[..., None]
+        sample = Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit)
+        for thing in things:
+            _lay_on(sample, standing.painted(rng, *self._view([self._any(self.sources.shadowless)], side)), thing)
+        sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
+        return sample
+
     def aerial(self, side: int) -> Sample:
         """Trees or roofs from above, each with its shadow to one side."""
         rng = self.rng
@@ -172,6 +205,8 @@ class Sampler(OwnSampler):
         if rng.random() < 0.6:
             [lit] = self._view([self._any(self.sources.aerial)], side, 0.25, 0.8)
             lit = light.regrade(rng, lit * np.float32(rng.uniform(0.3, 0.5) / lit.mean()))
+            if rng.random() < 0.4:
+                lit, _ = dark_things.pond(rng, lit)
             if rng.random() < 0.4:
                 return _unshaded(lit) if rng.random() < 0.4 else self._cast(lit, 1, (0.5, 1.4), foliage=1)
         tops, shape = drawings.trees(rng, side) if rng.random() < 0.7 else drawings.roofs(rng, side)

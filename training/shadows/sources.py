@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from training.shadows.city import STROKES, Tile
+from training.shadows.corrected import CORRECTIONS, Corrected
 from unshade.ops.arrays import Array
 
 LABELS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text())
@@ -52,7 +52,8 @@ class Sources:
     """Drone frames under cloud."""
     orthophotos: list[Array]
     """The sunny tiles that have the fewest shadows of their own."""
-    city: list[Tile]
+    city: list[Corrected]
+    everyday: list[Corrected]
     srd: list[tuple[Path, Path]]
     """Real pairs, which are too many to hold."""
 
@@ -60,6 +61,10 @@ class Sources:
     def read(cls, data: Path) -> "Sources":
         def surfaces(*names: str) -> list[Array]:
             return [read(path) for name in names for path in sorted((data / "surfaces" / name).iterdir())]
+
+        def corrected(folder: str) -> list[Corrected]:
+            names = [name for name in CORRECTIONS if name.startswith(folder)]
+            return [Corrected.of(read(data / name), **CORRECTIONS[name]) for name in names]
 
         tiles = [read(path) for path in sorted((data / "aerial/city").iterdir())]
         return cls(
@@ -72,7 +77,8 @@ class Sources:
             patterns=surfaces("dtd"),
             aerial=[read(path, longest=1500) for path in sorted((data / "aerial/overcast").iterdir())],
             orthophotos=sorted(tiles, key=lambda tile: np.mean(tile[::4, ::4, 0] < 80))[: len(tiles) // 2],
-            city=[Tile.of(read(data / "aerial/city" / name), **strokes) for name, strokes in STROKES.items()],
+            city=corrected("aerial/"),
+            everyday=corrected("unlabelled/"),
             srd=list(zip(*(sorted((data / "srd" / kind).iterdir()) for kind in ("input", "target")), strict=True)),
         )
 
