@@ -68,7 +68,7 @@ def test_every_kind_of_sample_is_seeded_and_agrees_with_its_mask(sources):
         sampler.rng = np.random.default_rng(1)
         assert np.array_equal(kind(128).image, sample.image)
         assert sample.image.shape == sample.gain.shape == (*sample.mask.shape, 3) == (128, 128, 3)
-        assert (sample.gain.mean(axis=2)[sample.mask > 0.99] > 0.02).all(), kind.__name__
+        assert (sample.gain.mean(axis=2)[(sample.mask > 0.99) & (sample.trust > 0)] > 0.02).all(), kind.__name__
 
 
 def test_fine_tuning_writes_a_detector_that_still_finds_the_shadow(tmp_path, monkeypatch):

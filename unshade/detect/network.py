@@ -11,7 +11,7 @@ from unshade import models
 from unshade.errors import RecipeError
 from unshade.models.runtime import session, sigmoid
 from unshade.ops.arrays import Array
-from unshade.ops.filters import intricacy
+from unshade.ops.filters import intricacy, ramp
 from unshade.ops.scaling import shrink
 from unshade.settings.shadows import Network
 from unshade.stages import Detection, Prediction
@@ -24,15 +24,17 @@ _QUARTER = 0.58
 """The share of the width and of the height that a closer look takes in, so that the four overlap."""
 _CLOSER_SHARE = 0.7
 """The quarters see more detail, and the whole view keeps a say on what is what."""
+_SMALL = 0.015, 0.03
+"""Below these shares of the photo, even a single shadow is too small for the whole view to judge."""
+_SUSPECTED = 0.3, 0.6
 
 
 def study(photo: WorkingCopy, settings: Network) -> Detection:
     fields, kind = _look(photo.image, settings, photo.shape)
-    has_shadow, is_page, is_portrait = sigmoid(kind).tolist()
     least = math.log(settings.threshold / (1 - settings.threshold))
-    if photo.closer is not None and (need := intricacy(sigmoid(fields[0] - least))):
-        fields += np.float32(need * _CLOSER_SHARE) * (_look_closer(photo.closer, settings, photo.shape) - fields)
-    prediction = Prediction(fields[1], has_shadow, is_page, is_portrait)
+    if photo.closer is not None:
+        fields, kind[0] = _look_closer(photo.closer, settings, fields, kind[0], sigmoid(fields[0] - least))
+    prediction = Prediction(fields[1], *sigmoid(kind).tolist())
     return replace(Detection.of(photo, sigmoid(fields[0] - least)), prediction=prediction)
 
 
@@ -46,15 +48,24 @@ def _look(image: Array, settings: Network, shape: tuple[int, int]) -> tuple[Arra
     return np.stack([cv2.resize(each, shape[::-1]) for each in (fields[0], fields[1:].mean(axis=0))]), kind
 
 
-def _look_closer(image: Array, settings: Network, shape: tuple[int, int]) -> Array:
-    """The same two planes from the photo's overlapping quarters, each fading out where the next takes over."""
-    fields = np.zeros((2, *shape), np.float32)
+def _look_closer(
+    image: Array, settings: Network, fields: Array, has_shadow: float, probability: Array
+) -> tuple[Array, float]:
+    """The planes and the logit of "has a cast shadow", amended by those overlapping quarters that hold small shadows.
+
+    Each quarter fades out where the next takes over.
+    """
+    (height, width), amended, surest = probability.shape, fields.copy(), has_shadow
+    intricate, is_small = intricacy(probability), 1 - float(ramp(probability.mean(), *_SMALL))
     for down, across in itertools.product((1, -1), repeat=2):
-        rows, columns = (_end(length, side) for length, side in zip(image.shape, (down, across), strict=False))
-        part = fields[:, _end(shape[0], down), _end(shape[1], across)]
-        quarter, _ = _look(image[rows, columns], settings, part.shape[1:])
-        part += quarter * np.outer(_fade(shape[0])[::down], _fade(shape[1])[::across])
-    return fields
+        part = np.s_[..., _end(height, down), _end(width, across)]
+        if need := max(intricate, is_small * float(ramp(probability[part].max(), *_SUSPECTED))):
+            view = image[_end(image.shape[0], down), _end(image.shape[1], across)]
+            quarter, kind = _look(view, settings, probability[part].shape)
+            fade = np.outer(_fade(height)[::down], _fade(width)[::across])
+            amended[part] += np.float32(need * _CLOSER_SHARE) * fade * (quarter - fields[part])
+            surest = max(surest, has_shadow + need * (kind[0] - has_shadow))
+    return amended, surest
 
 
 def _end(length: int, side: int) -> slice:

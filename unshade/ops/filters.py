@@ -31,9 +31,12 @@ def local_range(field: Array, side: int) -> Array:
 
 
 def intricacy(shadow: Array) -> float:
-    """0 for a few large shapes, as in most photos, rising to 1 for many small ones, as seen from the air."""
-    outline = local_range(shadow, 3).sum() / 2 / shadow.size**0.5
-    return float(ramp(outline, 7, 11))
+    """0 for a few large shapes, as in most photos, rising to 1 for many small ones, as seen from the air.
+
+    Small shadows are those that a coarse view is unsure of, so a probability of a few percent counts.
+    """
+    suspected = shadow / (shadow + np.float32(0.03) * (1 - shadow))
+    return float(ramp(local_range(suspected, 3).sum() / 2 / shadow.size**0.5, 8, 11))
 
 
 def grow(mask: Array, radius: int) -> Array:

@@ -16,7 +16,7 @@ class Network(Method, frozen=True, tag="network"):
     """The size at which edges are drawn."""
     patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 300
     """How many patches the transformer cuts the photo into."""
-    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.5
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.4
     """The probability above which a pixel is shadow."""
 
 

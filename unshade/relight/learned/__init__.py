@@ -14,6 +14,7 @@ from unshade.settings.shadows import Learned
 from unshade.stages import Detection, Matte, Relighting
 from unshade.working_copy import WorkingCopy
 
+_SMALL_REACH = 0.15
 _FACE_KEEPS = 0.15
 """A face that keeps a little of its shadow looks natural, and one that is lit too much does not."""
 
@@ -32,9 +33,10 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     belief = belief.borne_out(steps, cv2.transform(log_gain, passes.TO_RGB), detection.vouched)
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
-    # A pass at twice the working size costs more than all the rest, and only small shadows gain from it.
-    image = photo.closest if intricate or photo.closest.size < 2 * photo.image.size else photo.image
     reach = belief.reach()
+    # Over large shadows, a pass at twice the working size costs more than all the rest, and gains little.
+    is_small = intricate or reach.mean() < _SMALL_REACH
+    image = photo.closest if is_small or photo.closest.size < 2 * photo.image.size else photo.image
     if prediction := detection.prediction:
         reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
     log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)

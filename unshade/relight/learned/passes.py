@@ -65,7 +65,7 @@ def fine_log_gain(model: Path, image: Array, cues: Array, log_gain: Array, reach
 
 
 def _tiles(cells: Array) -> Iterator[tuple[list[slice], list[slice]]]:
-    """Boxes that cover the true cells, each also with its margin. Small ones stay in the cache, which halves the time."""
+    """Boxes that cover the true cells, each also with its margin. Small ones stay in the cache."""
     rows, _ = box_around(cells, 0)
     bands = math.ceil((rows.stop - rows.start) / _BAND)
     for top, bottom in itertools.pairwise(np.linspace(rows.start, rows.stop, bands + 1).astype(int).tolist()):
