@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from training.shadows import light
-from training.shadows.samples import Sample, Sampler
+from training.shadows.sample import Sample
+from training.shadows.samples import Sampler
 from training.shadows.shapes import blur, log_uniform
 from training.shadows.sources import Sources
 from unshade.detect import network

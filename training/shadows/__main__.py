@@ -12,7 +12,8 @@ import torch
 
 from training.shadows import export, fit, sources
 from training.shadows.network import ShadowNetwork
-from training.shadows.samples import OwnSampler, Sampler
+from training.shadows.own_samples import OwnSampler
+from training.shadows.samples import Sampler
 from unshade import models
 from unshade.settings.shadows import Network
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from training import checkpoint
 from training.optimiser import Optimiser
 from training.shadows.network import PATCH, ShadowNetwork
-from training.shadows.samples import Sample
+from training.shadows.sample import Sample
 from unshade.ops.arrays import Array
 
 BATCH = 4

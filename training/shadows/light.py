@@ -8,11 +8,12 @@ from training.shadows.shapes import blur, log_uniform, waves
 from unshade.ops.arrays import Array
 
 
-def shadow_gain(rng: Generator, cover: Array, depth: float) -> Array:
+def shadow_gain(rng: Generator, cover: Array, depth: float, blue: float | None = None) -> Array:
     """The gain under a `cover` of 0 to 1, for a shadow whose umbra needs about `depth`."""
     side = len(cover)
     # Skylight is bluer than the sun; indoors the light that is left may be any colour.
-    blue = rng.exponential(0.2) % 0.9 if rng.random() < 0.6 else rng.normal(0, 0.07)
+    if blue is None:
+        blue = rng.exponential(0.2) % 0.9 if rng.random() < 0.6 else rng.normal(0, 0.07)
     tint = 1 + np.array([0.7, 0.1, -1]) * blue + rng.normal(0, 0.02, 3)
     # Less of the sky is seen from deep inside a shadow.
     occluded = blur(cover, side * rng.uniform(0.03, 0.1))
@@ -32,6 +33,12 @@ def shade(rng: Generator, lit: Array, gain: Array) -> Array:
     flattened = lit + (local - lit) * inside * np.float32(np.clip(rng.uniform(-0.3, 0.55), -0.1, 1))
     curve = (lit.mean() - flattened) * inside * np.float32(rng.uniform(-0.15, 0.25))
     return np.asarray((flattened + curve) * np.exp(-gain))
+
+
+def bounced(rng: Generator, shaded: Array, lit: Array, cover: Array, things: Array) -> Array:
+    """With the colour that sunlit `things` (black elsewhere) throw into the shadows beside them."""
+    thrown = blur(things * things, rng.uniform(6, 30)) * np.float32(rng.uniform(0, 0.6))
+    return np.sqrt(np.maximum(shaded, 0) ** 2 + lit * lit * thrown * cover[..., None])
 
 
 def regrade(rng: Generator, image: Array, amount: float = 1) -> Array:

@@ -1,92 +1,18 @@
 """Training samples: real shadows, synthetic ones on surfaces, faces and pages, and photos that must be left alone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from training.shadows import corrected, dark_things, drawings, light, pairs, shapes, standing
+from training.shadows.own_samples import OwnSampler
+from training.shadows.sample import UNKNOWN, Sample, lay_on, mask_of, over, unshaded
 from training.shadows.shapes import blur, log_uniform, waves
 from training.shadows.sources import Sources, read
 from unshade.ops.arrays import Array
-
-UNKNOWN = -1.0
-_Choice = TypeVar("_Choice")
-
-
-@dataclass
-class Sample:
-    image: Array
-    """S×S×3, 0 to 1."""
-    mask: Array
-    gain: Array
-    """S×S×3: the log of lit over shaded."""
-    trust: Array | float = 1.0
-    """The weight of each pixel's gain."""
-    has_shadow: float = 1.0
-    is_page: float = 0.0
-    is_portrait: float = 0.0
-    lit: Array | None = None
-    """The same view without its shadows, where that is known."""
-    is_complete: bool = True
-    """Whether the mask holds every shadow, so that whatever else is dark is a dark thing."""
-    is_real_pair: bool = False
-    known: Array | float = 1.0
-    """The weight of each pixel's mask."""
-
-
-class OwnSampler:
-    """Draws from photos with masks alone."""
-
-    def __init__(self, masked: list[tuple[Array, Array]], rng: Generator) -> None:
-        self.masked, self.rng = masked, rng
-        self.shares = {self.labelled: 1.0}
-
-    def scene_of_any_kind(self, side: int) -> Sample:
-        kinds = list(self.shares)
-        return kinds[self.rng.choice(len(kinds), p=list(self.shares.values()))](side)
-
-    def draw(self, side: int) -> Sample:
-        """A sample of any kind, with its image as uint8."""
-        sample = self.scene_of_any_kind(side)
-        if self.rng.random() < 0.06:
-            luma = np.tile([0.299, 0.587, 0.114], (3, 1))
-            sample.image, sample.gain = cv2.transform(sample.image, luma), cv2.transform(sample.gain, luma)
-        sample.image = light.photograph(self.rng, sample.image)
-        return sample
-
-    def labelled(self, side: int) -> Sample:
-        return self._real(*self._view(self._any(self.masked), side))
-
-    def _real(self, photo: Array, mask: Array, known: Array | float = 1.0) -> Sample:
-        if self.rng.random() < 0.5:
-            photo = np.maximum(dark_things.blackened(self.rng, photo, mask), 0)
-        photo = light.regrade(self.rng, photo ** np.float32(log_uniform(self.rng, 0.8, 1.25)))
-        gain, trust = light.edge_ratio(photo, mask)
-        far_from_shadow = cv2.dilate(mask, np.ones((9, 9), np.uint8)) < 0.3
-        has_shadow = 1.0 if np.mean(mask > 0.5) > 0.005 else UNKNOWN
-        return Sample(photo, mask, gain, 0.6 * (trust + far_from_shadow) * known, has_shadow, known=known)
-
-    def _view(self, layers: Sequence[Array], side: int, least: float = 0.5, most: float = 1) -> list[Array]:
-        """The same random crop of each layer, as a square of 0 to 1."""
-        rng = self.rng
-        shape = np.array(layers[0].shape[:2])
-        size = np.minimum(
-            np.sqrt(shape * shape.prod() ** 0.5) * rng.uniform(least, most * 1.15) * rng.uniform(0.9, 1.1, 2), shape
-        ).astype(int)
-        top, left = rng.integers(0, shape - size + 1)
-        flip = rng.choice([1, -1])
-        method = cv2.INTER_AREA if size.min() > 1.4 * side else cv2.INTER_LINEAR
-        crops = (layer[top : top + size[0], left : left + size[1]] for layer in layers)
-        return [
-            cv2.resize(crop, (side, side), interpolation=method)[:, ::flip].astype(np.float32) / 255 for crop in crops
-        ]
-
-    def _any(self, choices: list[_Choice]) -> _Choice:
-        return choices[self.rng.integers(len(choices))]
+from unshade.ops.filters import scaled
 
 
 class Sampler(OwnSampler):
@@ -146,36 +72,36 @@ class Sampler(OwnSampler):
         [photo] = self._view([self._any(photos)], side)
         if self.rng.random() < 0.4:
             photo = dark_things.blackened(self.rng, photo, np.zeros((side, side), np.float32))
-        return _unshaded(light.regrade(self.rng, photo))
+        return unshaded(light.regrade(self.rng, photo))
 
     def unlit(self, side: int) -> Sample:
-        return _unshaded(light.regrade(self.rng, *self._view([self._any(self.sources.unlit)], side, 0.6)))
+        return unshaded(light.regrade(self.rng, *self._view([self._any(self.sources.unlit)], side, 0.6)))
 
     def graphic(self, side: int) -> Sample:
         if self.rng.random() < 0.25:
-            return _unshaded(*self._view([self._any(self.pages)], side))
-        return _unshaded(drawings.graphic(self.rng, side).astype(np.float32) / 255)
+            return unshaded(*self._view([self._any(self.pages)], side))
+        return unshaded(drawings.graphic(self.rng, side).astype(np.float32) / 255)
 
     def surface(self, side: int) -> Sample:
         """One or two materials, at times with a thing lying on them, which the shadow goes around."""
         rng, lit = self.rng, self._material(side)
         if rng.random() < 0.35:
-            lit = _over(self._material(side), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
+            lit = over(self._material(side), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
         elif rng.random() < 0.15:
             tiles = shapes.warp(rng, drawings.checkerboard(rng, side), side, 1)
-            lit = _over(lit * np.float32(rng.uniform(0.35, 0.8) * rng.normal(1, 0.1, 3)), lit, tiles)
+            lit = over(lit * np.float32(rng.uniform(0.35, 0.8) * rng.normal(1, 0.1, 3)), lit, tiles)
         if (chance := rng.random()) < 0.4:
             lit = dark_things.marked(rng, lit)
         elif chance < 0.6:
             lit = dark_things.heap(rng, lit, self._material(side))
         lit = light.regrade(rng, lit * np.exp(rng.uniform(0, 0.12) * waves(rng, side, 1))[..., None])
-        sample = _unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.8))
+        sample = unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.8))
         if rng.random() < 0.25:
             [thing] = self._view([self._any(self.sources.shadowless)], side)
             thing *= np.float32(rng.choice([1, rng.uniform(0.15, 0.6)]))
-            _lay_on(sample, thing, (waves(rng, side, rng.uniform(3, 7)) > 0.9).astype(np.float32))
+            lay_on(sample, thing, (waves(rng, side, rng.uniform(3, 7)) > 0.9).astype(np.float32))
         elif rng.random() < 0.15:
-            _lay_on(sample, *drawings.cable(rng, side))
+            lay_on(sample, *drawings.cable(rng, side))
         return sample
 
     def still_life(self, side: int) -> Sample:
@@ -183,7 +109,7 @@ class Sampler(OwnSampler):
         rng, lit = self.rng, self._material(side)
         if rng.random() < 0.4:
             paint = np.float32(rng.beta(0.8, 0.8, 3) * 0.7 + 0.2) * (lit / lit.mean(axis=(0, 1))) ** 0.5
-            lit = _over(np.clip(paint, 0, 1), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
+            lit = over(np.clip(paint, 0, 1), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
         if rng.random() < 0.3:
             lit = dark_things.marked(rng, lit)
         lit = light.regrade(rng, lit)
@@ -191,9 +117,11 @@ class Sampler(OwnSampler):
         gain = light.shadow_gain(rng, cover, rng.uniform(0.45, 2.1))
         # Close under a thing, the sky is hidden too.
         gain *= 1 + np.float32(rng.uniform(0, 0.9)) * blur(np.max(things, axis=0), rng.uniform(3, 14))[..., None]
-        sample = Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit)
-        for thing in things:
-            _lay_on(sample, standing.painted(rng, *self._view([self._any(self.sources.shadowless)], side)), thing)
+        sample = Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit)
+        paints = [standing.painted(rng, *self._view([self._any(self.sources.shadowless)], side)) for _ in things]
+        sample.image = light.bounced(rng, sample.image, lit, cover, sum(map(scaled, paints, things)))
+        for paint, thing in zip(paints, things, strict=True):
+            lay_on(sample, paint, thing)
         sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
         return sample
 
@@ -201,14 +129,14 @@ class Sampler(OwnSampler):
         """Trees or roofs from above, each with its shadow to one side."""
         rng = self.rng
         grass = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1.05, 1.2, 0.7], 0.1))
-        lit = _over(self._material(side, 0.4), grass, blur(shapes.outline(rng, side, self.outlines), 0.7))
+        lit = over(self._material(side, 0.4), grass, blur(shapes.outline(rng, side, self.outlines), 0.7))
         if rng.random() < 0.6:
             [lit] = self._view([self._any(self.sources.aerial)], side, 0.25, 0.8)
             lit = light.regrade(rng, lit * np.float32(rng.uniform(0.3, 0.5) / lit.mean()))
             if rng.random() < 0.4:
                 lit, _ = dark_things.pond(rng, lit)
             if rng.random() < 0.4:
-                return _unshaded(lit) if rng.random() < 0.4 else self._cast(lit, 1, (0.5, 1.4), foliage=1)
+                return unshaded(lit) if rng.random() < 0.4 else self._cast(lit, 1, (0.5, 1.4), foliage=1)
         tops, shape = drawings.trees(rng, side) if rng.random() < 0.7 else drawings.roofs(rng, side)
         reach = rng.normal(0, 1, 2)
         reach *= log_uniform(rng, 6, 32) / np.linalg.norm(reach)
@@ -216,8 +144,8 @@ class Sampler(OwnSampler):
         cover = blur(np.max([cv2.warpAffine(shape, move, (side, side)) for move in moves], 0), rng.uniform(0.5, 1.2))
         gain = light.shadow_gain(rng, cover, rng.uniform(0.5, 1.3))
         lit = np.clip(lit * np.float32(rng.uniform(0.9, 1.3)), 0, 1)
-        sample = Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit)
-        _lay_on(sample, tops, shape)
+        sample = Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit)
+        lay_on(sample, tops, shape)
         return sample
 
     def scene(self, side: int) -> Sample:
@@ -241,14 +169,24 @@ class Sampler(OwnSampler):
         for _ in range(rng.integers(3)):
             cover *= 1 - shapes.thing_in(rng, lit)
         gain = light.shadow_gain(rng, cover, rng.uniform(0.45, 1.3))
-        return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, lit=lit, is_complete=kind > 0)
+        return Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit, is_complete=kind > 0)
 
     def dappled(self, side: int) -> Sample:
         """A tree's shadow on a road and a lawn."""
         rng = self.rng
         lawn = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1, 1.2, 0.55], 0.1))
         road = blur((waves(rng, side, 2) > rng.uniform(-1, 0.5)).astype(np.float32), 0.7)
-        return self._cast(np.clip(_over(self._material(side, 0.5), lawn, road), 0, 1), 1, (0.5, 1.4), foliage=1)
+        lit = np.clip(over(self._material(side, 0.5), lawn, road), 0, 1)
+        if rng.random() < 0.5:
+            return self._cast(lit, 1, (0.5, 1.4), foliage=1)
+        # Drones expose for the trees, so that roads are nearly white, and shade on them deep blue.
+        asphalt = self._material(side, 0.2).mean(axis=2, keepdims=True)
+        asphalt = asphalt * np.float32(rng.uniform(0.6, 0.88) / asphalt.mean() * rng.normal([1, 0.98, 1.03], 0.02))
+        lit, cover = np.clip(over(asphalt, lawn, road), 0, 1), shapes.foliage(rng, side)
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.7, 1.3), rng.uniform(0.25, 0.65))
+        sample = Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit)
+        lay_on(sample, *drawings.trees(rng, side))
+        return sample
 
     def portrait(self, side: int) -> Sample:
         shaded, lit = self._view(self._any(self.sources.portraits), side, 0.75)
@@ -263,7 +201,7 @@ class Sampler(OwnSampler):
         [lit] = self._view([photo], side, 0.75)
         lit = light.regrade(rng, lit * self._skin_tone(lit), 0.7)
         if rng.random() < 0.3:
-            return replace(_unshaded(lit), is_portrait=1.0)
+            return replace(unshaded(lit), is_portrait=1.0)
         head = np.zeros((side, side), np.float32)
         cv2.ellipse(head, (side // 2, side // 2), (round(side * 0.36), side // 2), 0, 0, 360, 1, -1)
         cover = shapes.soften(rng, shapes.outline(rng, side, self.outlines, 0.15), log_uniform(rng, 1.5, 7))
@@ -271,7 +209,7 @@ class Sampler(OwnSampler):
         # Red light travels under the skin, into the shadow.
         gain = light.shadow_gain(rng, cover, rng.uniform(0.35, 1.3)) * np.float32([rng.uniform(0.75, 1), 1.05, 1.05])
         has_shadow = float(cover.max() > 0.3)
-        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=has_shadow, is_portrait=1.0, lit=lit)
+        return Sample(lit * np.exp(-gain), mask_of(cover), gain, has_shadow=has_shadow, is_portrait=1.0, lit=lit)
 
     def page(self, side: int) -> Sample:
         """A page's gain evens out all of its light, up to that of its brightest part."""
@@ -285,7 +223,7 @@ class Sampler(OwnSampler):
         )
         paper = np.float32(rng.uniform(0.5, 0.98) * np.exp(rng.normal(0, 0.025, 3)))
         black = np.float32(rng.uniform(0.03, 0.25))
-        lit = _over((sheet[..., :3] * (1 - black) + black) * paper, self._material(side), sheet[..., 3])
+        lit = over((sheet[..., :3] * (1 - black) + black) * paper, self._material(side), sheet[..., 3])
         uneven = rng.uniform(0, 0.15) * waves(rng, side, 1) + rng.uniform(0, 0.05) * waves(rng, side, 4)
         uneven = np.maximum(uneven - np.percentile(uneven[::4, ::4], 3), 0)[..., None] * np.float32(
             rng.normal(1, 0.08, 3)
@@ -293,7 +231,7 @@ class Sampler(OwnSampler):
         cover = shapes.soften(rng, shapes.outline(rng, side, self.outlines), log_uniform(rng, 1, 14))
         cover *= (shaded := rng.random() < 0.9)
         gain = light.shadow_gain(rng, cover, log_uniform(rng, 0.15, 1.7)) + uneven
-        return Sample(lit * np.exp(-gain), _mask_of(cover), gain, has_shadow=float(shaded), is_page=1.0, lit=lit)
+        return Sample(lit * np.exp(-gain), mask_of(cover), gain, has_shadow=float(shaded), is_page=1.0, lit=lit)
 
     def _cast(self, lit: Array, softness: float, depths: tuple[float, float], foliage: float = 0.2) -> Sample:
         rng = self.rng
@@ -302,7 +240,7 @@ class Sampler(OwnSampler):
         else:
             cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
-        return Sample(light.shade(rng, lit, gain), _mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), lit=lit)
+        return Sample(light.shade(rng, lit, gain), mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), lit=lit)
 
     def _material(self, side: int, contrast: float = 1) -> Array:
         rng = self.rng
@@ -325,21 +263,3 @@ class Sampler(OwnSampler):
         red, _, blue = cv2.split(blur(lit, 2))
         skin = np.clip(((red - blue) / (red + 0.1) - 0.05) * 8, 0, 1)
         return np.exp(skin[..., None] * np.float32(-self.rng.uniform(0.2, 1) * np.array([0.9, 1.05, 1.05])))
-
-
-def _unshaded(image: Array) -> Sample:
-    return Sample(image, np.zeros(image.shape[:2], np.float32), np.zeros_like(image), has_shadow=0.0, lit=image)
-
-
-def _lay_on(sample: Sample, thing: Array, shape: Array) -> None:
-    ground = 1 - blur(shape, 0.7)
-    sample.image, sample.lit = _over(sample.image, thing, ground), _over(sample.lit, thing, ground)
-    sample.mask, sample.gain = sample.mask * ground, sample.gain * ground[..., None]
-
-
-def _mask_of(cover: Array) -> Array:
-    return np.clip(cover * 4 - 1.4, 0, 1)
-
-
-def _over(top: Array, bottom: Array, share: Array) -> Array:
-    return np.asarray(bottom + (top - bottom) * cv2.merge([share] * 3))
