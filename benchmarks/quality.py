@@ -56,9 +56,8 @@ def main() -> None:
             cells = ", ".join(f"{key} {figures[key]:.3f}" for key in shown)
             print(f"| {name} | {figures['photos']} | {cells} |", flush=True)
     bad = [is_bad for _, is_bad in sorted(verdicts)]
-    print(
-        f"\nThe least confident fifth of {len(bad)} photos holds {sum(bad[: len(bad) // 5])} of {sum(bad)} bad results."
-    )
+    tenth, fifth = (sum(bad[: len(bad) // parts]) for parts in (10, 5))
+    print(f"\nOf {len(bad)} results, {sum(bad)} are bad. The least confident tenth holds {tenth}, the fifth {fifth}.")
 
 
 if __name__ == "__main__":
