@@ -123,7 +123,8 @@ def work_on(ledger: Ledger, batch_id: int) -> None:
         for photo, sha256 in zip(photos, hashes, strict=True)
     ]
     intents = [(record, seen.get(record.path)) for record in records]
-    for upcoming, due in ((photos[-1].id, intents[:-1]), (None, intents[-1:])):
+    last = -1 - len(photos) // 8
+    for upcoming, due in ((photos[last].id, intents[:last]), (None, intents[last:])):
         with ledger.write() as db:
             batches.step(db, claim, upcoming)
             assert all(outputs.announce(db, due))

@@ -12,5 +12,5 @@ def test_a_job_that_meets_every_fault_gives_the_bytes_of_an_undisturbed_run(
     if pooled:
         monkeypatch.setenv("UNSHADE_DATABASE_URL", pgbouncer.url_for(cluster_env["UNSHADE_DATABASE_URL"]))
     run = FaultRun(tmp_path, redis_server, postgres_server, s3_server, outage=4)
-    figures = run.run(map(photos.drawn, range(130)), staged=staged)
-    assert (figures["done"], figures["failed"], figures["gone"]) == (126, 3, 2)
+    figures = run.run(map(photos.drawn, range(150)), staged=staged)
+    assert (figures["done"], figures["failed"], figures["gone"]) == (146, 3, 2)

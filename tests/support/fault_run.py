@@ -27,7 +27,7 @@ from unshade_worker import settings
 
 POISONS = {"00002.jpg": b"!kill", "00005.jpg": b"!hang", "00008.jpg": b"!memory"}
 MOSAIC, WINDOWS = "00030.tif", 6
-TIME_LIMIT, SECONDS_A_PHOTO = 6, 1.5
+TIME_LIMIT, SECONDS_A_PHOTO = 6, 2
 
 
 class FaultRun:

@@ -196,7 +196,8 @@ class _Run:
         """Put the photo on the clock, by a checkpoint if one is due. Returns whether work may go on."""
         held = sum(outcome.weight for outcome in self._computed)
         due = self._goes_alone(photo) or not self._may_follow or held >= MOST_BYTES_HELD
-        due |= bool(held) and photo is self._photos[-1]  # the others are written while the last is computed
+        # Most files are then written while the last few photos are computed.
+        due |= bool(held) and photo is self._photos[-1 - len(self._photos) // 8]
         if due and photo is not self._named and self._checkpoint(photo) != JobState.RUNNING:
             return False
         return not (self._trouble or self._processor.stop.is_set())
