@@ -1,4 +1,4 @@
-"""A DNG that LibRaw develops."""
+"""RAW files that LibRaw develops."""
 
 import numpy as np
 from PIL import ExifTags, TiffImagePlugin, TiffTags
@@ -25,3 +25,12 @@ def dng(light=None, orientation=1):
     tags[Tag.ColorMatrix1] = (1.62, -0.77, -0.25, -0.97, 1.88, 0.04, 0.04, -0.16, 0.85)
     tags.update({Tag.Make: "Maker", Tag.Model: "Camera", Tag.XMLPacket: XMP, IFD.Exif: SHOT, IFD.GPSInfo: PLACE})
     return b"II*\0\x08\0\0\0" + tags.tobytes(8) + mosaic
+
+
+def rw2():
+    """A black photo of 448×320 pixels, 14 to each 16 bytes."""
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    sensor = {1: b"0310", 2: 448, 3: 320, 4: 0, 5: 0, 6: 320, 7: 448, 9: 4, 0xA: 12, 0x2D: 4, 0x118: 1024}
+    tags.tagtype.update(dict.fromkeys(sensor, TiffTags.SHORT) | {1: TiffTags.UNDEFINED, 0x118: TiffTags.LONG})
+    tags.update(sensor | {Tag.Make: "Panasonic", Tag.Model: "Camera"})
+    return (b"IIU\0\x08\0\0\0" + tags.tobytes(8)).ljust(1024 + 448 * 320 * 16 // 14, b"\0")

@@ -1,4 +1,4 @@
-"""Camera RAW files. The DNG is whole; of the other makers' files there are only the parts that hold tags."""
+"""Camera RAW files. The DNG and the RW2 are whole; of the other makers' files there are only the parts that hold tags."""
 
 import io
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from tests.photo.raw_files import IFD, PLACE, SHOT, Tag, dng
+from tests.photo.raw_files import IFD, PLACE, SHOT, Tag, dng, rw2
 from tests.photo.samples import FROM_MASKS, MAKER_NOTE, XMP, box, camera_exif, decoded, opened, saved, shadow_mask
 from unshade import PhotoError, process_file
 from unshade.errors import NotAPhotoError
@@ -68,6 +68,12 @@ def test_a_damaged_raw_file_says_so(data):
 def test_a_dng_whose_pixels_end_early_is_not_filled_with_black():
     with pytest.raises(PhotoError, match="the RAW file is damaged or cut off"):
         open_photo(dng()[:-100], TIFF)
+
+
+def test_an_rw2_is_developed_only_if_it_is_whole():
+    assert open_photo(rw2(), TIFF).read(0).canvas.pixels.shape == (320, 448, 3)
+    with pytest.raises(PhotoError, match="the RAW file is damaged or cut off"):
+        open_photo(rw2()[:-100], TIFF)
 
 
 def test_a_raw_file_without_a_header_is_known_by_its_length():

@@ -26,6 +26,9 @@ _DEVELOPMENT: dict[str, Any] = {
     "exp_shift": 2.0,
     "exp_preserve_highlights": 1.0,
 }
+_RW2_WIDTH, _RW2_BOTTOM, _RW2_BITS, _RW2_ENCODING, _RW2_OFFSET = 0x2, 0x6, 0xA, 0x2D, 0x118
+_RW2_BYTES_A_PIXEL: dict[tuple[Any, Any], float] = {(4, 12): 16 / 14, (5, 12): 16 / 10, (5, 14): 16 / 9}
+"""By encoding and bits. Both pack a fixed number of pixels into 16 bytes."""
 
 
 class Raw(Photo):
@@ -33,7 +36,7 @@ class Raw(Photo):
 
     def __init__(self, data: bytes, options: OutputOptions) -> None:
         super().__init__(data, options)
-        if _is_cut_off_dng(data):
+        if _is_cut_off_dng(data) or _is_cut_off_rw2(data):
             raise EOFError("its pixels end early")
         with self._open() as file:
             self._size: tuple[int, int] = file.sizes.width, file.sizes.height
@@ -87,6 +90,14 @@ def _is_cut_off_dng(data: bytes) -> bool:
         segments = (each for page in pages for each in zip(page.dataoffsets, page.databytecounts, strict=False))
         return any(start + length > len(data) for start, length in segments)
     return False
+
+
+def _is_cut_off_rw2(data: bytes) -> bool:
+    """LibRaw would repeat the last block that it read, and report nothing. The length that the file states is wrong."""
+    tags = raw_tags.directories(data)[0] if data.startswith(b"IIU\0") else {}
+    each = _RW2_BYTES_A_PIXEL.get((tags.get(_RW2_ENCODING), tags.get(_RW2_BITS)), 0)
+    pixels: int = tags.get(_RW2_WIDTH, 0) * tags.get(_RW2_BOTTOM, 0)
+    return bool(tags.get(_RW2_OFFSET, 0) + pixels * each > len(data))
 
 
 def _unknown() -> UnsupportedError:

@@ -26,9 +26,9 @@ _XMP_REACH = 1 << 20
 
 def read(data: bytes, preview: bytes, orientation: int) -> Metadata:
     """Formats that are not built like TIFF keep the tags in their JPEG `preview`."""
-    first, exif, gps = _canon(data) if data[4:8] == b"ftyp" else _directories(data)
+    first, exif, gps = _canon(data) if data[4:8] == b"ftyp" else directories(data)
     if not exif and (frame := next(find_frames(preview), None)):
-        in_preview = _directories(frame.metadata.exif)
+        in_preview = directories(frame.metadata.exif)
         first, exif, gps = in_preview[0] | first, in_preview[1], gps or in_preview[2]
     packet = first.get(_Tag.XMLPacket)
     found = _XMP.search(packet if isinstance(packet, bytes) else data[:_XMP_REACH])
@@ -40,7 +40,7 @@ def read(data: bytes, preview: bytes, orientation: int) -> Metadata:
     return Metadata(_block(_writable(tags)), found[0] if found else b"")
 
 
-def _directories(tiff: bytes) -> _Directories:
+def directories(tiff: bytes) -> _Directories:
     found: _Directories = {}, {}, {}
     if tiff[:2] in _MAGIC:
         with reading_exif(_MAGIC[tiff[:2]] + tiff[4:]) as tags:
@@ -56,7 +56,7 @@ def _canon(data: bytes) -> _Directories:
     for movie in (each for each in boxes.walk(data) if each.kind == b"moov"):
         for kind, body in boxes.children(data[movie.body : movie.end]):
             inside |= dict(boxes.children(body, 16)) if kind == b"uuid" else {}
-    first, exif, gps = (_directories(inside.get(name, b""))[0] for name in (b"CMT1", b"CMT2", b"CMT4"))
+    first, exif, gps = (directories(inside.get(name, b""))[0] for name in (b"CMT1", b"CMT2", b"CMT4"))
     return first, exif, gps
 
 
