@@ -28,13 +28,13 @@ def test_the_weights_add_up_to_one_in_every_cell(size):
     assert np.allclose(total, 1)
 
 
-@pytest.mark.parametrize(("crs", "pixel", "top"), [(32633, 0.1, 5e6), (2263, 0.328, 2e5), (4326, 1.27e-6, 60)])
-def test_a_window_shows_about_a_hundred_metres_in_any_unit(tmp_path, crs, pixel, top):
+@pytest.mark.parametrize(("crs", "pixel", "top"), [(32633, 0.05, 5e6), (2263, 0.164, 2e5), (4326, 6.35e-7, 60)])
+def test_a_window_shows_about_sixty_metres_in_any_unit(tmp_path, crs, pixel, top):
     place = {"crs": f"EPSG:{crs}", "transform": rasterio.Affine(pixel, 0, 10, 0, -pixel, top)}
     path, size = tmp_path / "ortho.tif", {"width": 20_000, "height": 20_000}
     rasterio.open(path, "w", count=3, dtype="uint8", tiled=True, sparse_ok=True, **size, **place).close()
     with open_mosaic(Source(opener_of(path)), OutputOptions()) as mosaic:
-        assert 1100 < shape_of(mosaic.grid.window(0))[0] <= 1210
+        assert 1200 < shape_of(mosaic.grid.window(0))[0] <= 1290
 
 
 def test_windows_that_disagree_leave_no_seam(tmp_path, monkeypatch):

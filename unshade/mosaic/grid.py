@@ -13,8 +13,8 @@ import numpy as np
 
 from unshade.ops.arrays import Array
 
-GROUND_METRES = 120
-"""The most that a window shows, unless that makes it smaller than the detector's view."""
+GROUND_METRES = 64
+"""The most that a window shows, unless that makes it smaller than the detector's view. A drone frame shows as much."""
 SMALLEST_SIDE, LARGEST_SIDE = 640, 3072
 QUARTERS = (0, 0), (0, 1), (1, 0), (1, 1)
 """The cells that a window touches, in rows and columns from its own."""
