@@ -5,7 +5,7 @@ light that reaches it, 1 − matte, and r is the ratio of direct to ambient ligh
 arrays of uint8 or uint16, and are not changed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -13,6 +13,8 @@ import numpy as np
 from unshade.errors import PhotoError
 from unshade.ops.arrays import Array
 from unshade.pipeline import Result
+
+_STRIP_PIXELS = 1 << 16
 
 
 def shafts(result: Result) -> Array:
@@ -26,8 +28,7 @@ def shade(photo: Array, result: Result) -> Array:
     """The `photo` that gave `result`, with its direct light taken away: photo / (k·r + 1)."""
     if photo.shape[:2] != result.matte.shape:
         raise PhotoError("the result was made from a photo of another size")
-    lit = 1 - result.matte
-    return _multiplied(photo, (1 / (lit * ratio + 1) for ratio in _ratios(result, photo)))
+    return _multiplied(photo, result.matte, _ratios(result, photo), lambda lit, ratio: 1 / (lit * ratio + 1))
 
 
 def carry(result: Result, onto: Array) -> Array:
@@ -35,8 +36,8 @@ def carry(result: Result, onto: Array) -> Array:
 
     The shadow keeps its shape. It is scaled to cover the photo, and centred.
     """
-    lit = 1 - _covering(result.matte, onto.shape[:2])
-    return _multiplied(onto, ((lit * ratio + 1) / (ratio + 1) for ratio in _ratios(result, onto)))
+    matte = _covering(result.matte, onto.shape[:2])
+    return _multiplied(onto, matte, _ratios(result, onto), lambda lit, ratio: (lit * ratio + 1) / (ratio + 1))
 
 
 def _ratios(result: Result, photo: Array) -> list[float]:
@@ -48,11 +49,13 @@ def _ratios(result: Result, photo: Array) -> list[float]:
     return result.ratio if photo.shape[2:] == (3,) else [float(np.mean(result.ratio))]
 
 
-def _multiplied(photo: Array, factors: Iterable[Array]) -> Array:
-    """Channel by channel, so that one plane of floats is in memory at a time."""
-    product = np.array(np.atleast_3d(photo))
-    for channel, factor in enumerate(factors):
-        product[..., channel] = np.minimum(product[..., channel] * factor + 0.5, np.iinfo(photo.dtype).max)
+def _multiplied(photo: Array, matte: Array, ratios: list[float], factor: Callable[[Array, float], Array]) -> Array:
+    """By the `factor` of k and r, in strips whose floats stay in the cache."""
+    product, rows = np.array(np.atleast_3d(photo)), max(1, _STRIP_PIXELS // photo.shape[1])
+    for top in range(0, len(photo), rows):
+        strip, lit = product[top : top + rows], 1 - matte[top : top + rows]
+        for channel, ratio in enumerate(ratios):
+            strip[..., channel] = np.minimum(strip[..., channel] * factor(lit, ratio) + 0.5, np.iinfo(photo.dtype).max)
     return product.reshape(photo.shape)
 
 
