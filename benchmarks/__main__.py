@@ -10,6 +10,7 @@ from pathlib import Path
 BENCHMARKS = {
     "speed": ".",
     "formats": None,
+    "interfaces": None,
     "memory": None,
     "matting": "dev/uiuc/input",
     "glare": None,

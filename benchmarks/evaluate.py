@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -52,9 +53,10 @@ def rows(folder: Path, megapixels: float, count: int) -> list[list[str]]:
             (UNSHADE, "effect", name, photo, *(folder / file for file in files), "--overwrite"),
             (UNSHADE, "run", photo, folder / "clean", "--redo"),
         )
-    found = []
+    cost(UNSHADE, "run", photo, folder / "clean")  # Makes the ledger, and compiles the kernels.
+    found, seconds = [], cache(lambda command: cost(*command).cpu)
     for name, commands in pairs.items():
-        ours, peer = (cost(*command, repeats=2).wall for command in commands)
+        ours, peer = map(seconds, commands)
         size = f"{count if 'evaluate' in name else 1} × {megapixels:g}"
         found.append([name, size, f"{ours:.2f} s", f"{peer:.2f} s", f"{ours / peer:.2f}×"])
     return found
@@ -72,7 +74,7 @@ def main() -> None:
     for megapixels, count in CASES:
         with local_folder() as folder:
             found += rows(folder, megapixels, count)
-    print_table(["Command", "Photos × megapixels", "Wall time", "Peer", "Ratio"], found)
+    print_table(["Command", "Photos × megapixels", "CPU time", "Peer", "Ratio"], found)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Camera RAW files. The DNG and the RW2 are whole; of the other makers' files there are only the parts that hold tags."""
+"""Camera RAW files. A DNG and an RW2 are whole; of other makers' files there are only the parts that hold tags."""
 
 import io
 
