@@ -25,7 +25,7 @@ def main() -> None:
     source.add_argument("--own", type=Path, help="a folder with photos in input/ and their masks in mask/")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--start", type=Path, help="a model to train further")
-    parser.add_argument("--steps", type=int, default=7600)
+    parser.add_argument("--steps", type=int, default=14000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--work", type=Path, default=Path("runs"), help="for checkpoints; a stopped run resumes")
     args = parser.parse_args()
