@@ -38,8 +38,8 @@ def test_the_local_cluster_does_a_job_that_flower_shows_and_leaves_no_process(cl
     words = ["raw", "s3://photos/clean", "--masks", "masks", "--recipe", "cheap.toml", "--staged", "--wait", "--json"]
     summary = json.loads(unshade("submit", *words, env=env, cwd=tmp_path).stdout)
     assert summary["done"] == 4
-    verdicts = [line.split()[0] for line in unshade("doctor", "s3://photos/clean", env=env).stdout.splitlines()]
-    assert set(verdicts) == {"ok"}
+    findings = unshade("doctor", "s3://photos/clean", env=env).stdout.splitlines()
+    assert [line.split()[:2] for line in findings if not line.startswith("ok")] == [["--", "webhook"]]
     unshade("doctor", "--worker", env=env)
 
     page.goto(flower)
