@@ -42,7 +42,7 @@ def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
 
 @pytest.mark.parametrize(
     ("crop", "most_left"),
-    [(surveys.TREE_ON_ROAD, 0.13), (surveys.TREES_ON_LAWN, 0.07), (surveys.BARN, 0.13), (surveys.DARK_ROOF, 0.44)],
+    [(surveys.TREE_ON_ROAD, 0.06), (surveys.TREES_ON_LAWN, 0.04), (surveys.BARN, 0.27), (surveys.DARK_ROOF, 0.32)],
 )
 def test_a_real_shadow_takes_the_colour_of_the_lit_ground(crop, most_left):
     photo, ((shadow, lit),) = crop.read(), crop.pairs

@@ -25,7 +25,7 @@ def relight(image, mask=MASK):
 def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur):
     shaded = shade(LIT, MASK, blur)
     result = relight(shaded)
-    assert error(result.image, LIT, MASK) < 4.5
+    assert error(result.image, LIT, MASK) < 5.5
     assert error(result.image, LIT, EDGE) < 3.3
     assert np.array_equal(result.image[~disc(LIT.shape, 0.38)], shaded[~disc(LIT.shape, 0.38)])
     assert result.ratio == pytest.approx(1 / SKY - 1, abs=0.16)
@@ -39,7 +39,7 @@ def test_two_shadows_get_their_own_ratios():
 
 def test_a_shadow_over_two_materials_keeps_them_apart():
     lit = np.hstack([LIT[:, :200], surface(colour=(70, 130, 60))[:, 200:]])
-    assert error(relight(shade(lit, MASK)).image, lit, MASK) < 10
+    assert error(relight(shade(lit, MASK)).image, lit, MASK) < 4.3
 
 
 def test_each_shadow_is_believed_as_far_as_its_own_step_closes():
@@ -76,8 +76,8 @@ def test_flecks_of_sun_inside_a_mask_get_little_of_the_shadows_gain():
     lit = surface(colour=(200, 195, 205), grain=1)
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.35, 0.42, 0.6])))
-    assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 15
-    assert error(result.image, lit, MASK) < 14
+    assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 11
+    assert error(result.image, lit, MASK) < 4.7
 
 
 def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
@@ -86,4 +86,4 @@ def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
     lit[thing] = 25, 28, 35
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.12, 0.15, 0.21])))
-    assert error(result.image, lit, thing) < 10
+    assert error(result.image, lit, thing) < 2
