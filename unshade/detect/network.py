@@ -27,6 +27,7 @@ _CLOSER_SHARE = 0.7
 _SMALL = 0.015, 0.03
 """Below these shares of the photo, even a single shadow is too small for the whole view to judge."""
 _SUSPECTED = 0.3, 0.6
+_LIKELY = 0.9
 
 
 def study(photo: WorkingCopy, settings: Network) -> Detection:
@@ -34,8 +35,10 @@ def study(photo: WorkingCopy, settings: Network) -> Detection:
     least = math.log(settings.threshold / (1 - settings.threshold))
     if photo.closer is not None:
         fields, kind[0] = _look_closer(photo.closer, settings, fields, kind[0], sigmoid(fields[0] - least))
-    prediction = Prediction(fields[1], *sigmoid(kind).tolist())
-    return replace(Detection.of(photo, sigmoid(fields[0] - least)), prediction=prediction)
+    probability, (has_shadow, is_page, is_portrait) = sigmoid(fields[0] - least), sigmoid(kind).tolist()
+    # A photo with a real shadow nearly always has a spot that leaves no doubt. Black beams on a wall have none.
+    has_shadow = min(has_shadow, max(float(probability.max()), _LIKELY))
+    return replace(Detection.of(photo, probability), prediction=Prediction(fields[1], has_shadow, is_page, is_portrait))
 
 
 def _look(image: Array, settings: Network, shape: tuple[int, int]) -> tuple[Array, Array]:
