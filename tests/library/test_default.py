@@ -12,7 +12,7 @@ from tests.support import demo, surveys
 SAMPLES = demo.samples()
 
 
-@pytest.mark.parametrize(("name", "most_left"), [("wall.jpg", 0.3), ("path.jpg", 0.35), ("page.jpg", 0.3)])
+@pytest.mark.parametrize(("name", "most_left"), [("wall.jpg", 0.118), ("path.jpg", 0.172), ("page.jpg", 0.033)])
 def test_most_of_a_shadow_goes(name, most_left):
     shaded, lit = SAMPLES[name]
     result = unshade.process(shaded)
@@ -31,7 +31,7 @@ def test_a_grey_photo_is_relit_at_its_own_depth(dtype, scale):
     shaded, lit = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(dtype) * scale for each in SAMPLES["wall.jpg"])
     result = unshade.process(shaded).image
     assert (result.dtype, result.shape) == (dtype, lit.shape)
-    assert error(result, lit) < 0.35 * error(shaded, lit)
+    assert error(result, lit) < 0.237 * error(shaded, lit)
 
 
 @pytest.mark.parametrize("name", ["chelsea", "checkerboard", "hubble_deep_field", "rocket"])
@@ -42,7 +42,7 @@ def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
 
 @pytest.mark.parametrize(
     ("crop", "most_left"),
-    [(surveys.TREE_ON_ROAD, 0.06), (surveys.TREES_ON_LAWN, 0.04), (surveys.BARN, 0.27), (surveys.DARK_ROOF, 0.32)],
+    [(surveys.TREE_ON_ROAD, 0.049), (surveys.TREES_ON_LAWN, 0.029), (surveys.BARN, 0.27), (surveys.DARK_ROOF, 0.32)],
 )
 def test_a_real_shadow_takes_the_colour_of_the_lit_ground(crop, most_left):
     photo, ((shadow, lit),) = crop.read(), crop.pairs
@@ -62,7 +62,7 @@ def test_a_dark_roof_water_and_fields_stay(crop):
 def test_noise_of_one_level_hardly_changes_a_result():
     photo = surveys.BARN.read()
     noisy = (photo + np.random.default_rng(0).integers(-1, 2, photo.shape)).clip(0, 255).astype(np.uint8)
-    assert error(unshade.process(noisy).image, unshade.process(photo).image) < 1.5
+    assert error(unshade.process(noisy).image, unshade.process(photo).image) < 1.04
 
 
 def test_a_frame_full_of_small_shadows_gets_a_closer_look():
@@ -73,7 +73,7 @@ def test_a_frame_full_of_small_shadows_gets_a_closer_look():
     )
     alone = np.hstack([unshade.process(each).mask for each in crops])
     once = cv2.resize(once.astype(np.uint8), frame.shape[1::-1]) > 0
-    assert np.mean(closely[:360] != alone) < 0.9 * np.mean(once[:360] != alone)
+    assert np.mean(closely[:360] != alone) < 0.6 * np.mean(once[:360] != alone)
 
 
 def test_a_shadow_across_a_face_is_lifted():
@@ -81,4 +81,4 @@ def test_a_shadow_across_a_face_is_lifted():
     band = np.zeros(face.shape[:2], bool)
     band[205:275, 125:275] = True
     shaded = shade(face, band, blur=4, left=np.float32([0.6, 0.52, 0.52]))
-    assert error(unshade.process(shaded).image, face, band) < 0.5 * error(shaded, face, band)
+    assert error(unshade.process(shaded).image, face, band) < 0.216 * error(shaded, face, band)

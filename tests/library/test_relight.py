@@ -76,7 +76,7 @@ def test_flecks_of_sun_inside_a_mask_get_little_of_the_shadows_gain():
     lit = surface(colour=(200, 195, 205), grain=1)
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.35, 0.42, 0.6])))
-    assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 11
+    assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 10
     assert error(result.image, lit, MASK) < 4.7
 
 
