@@ -12,7 +12,8 @@ import numpy as np
 
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array, kernel
-from unshade.ops.filters import box_around, local_range, ramp, square
+from unshade.ops.boxes import cells_of, covering, times
+from unshade.ops.filters import grow, local_range, ramp, square
 from unshade.ops.scaling import cells_around, shrink
 
 _TAPS = 5
@@ -20,8 +21,10 @@ _DARK = 2.0
 """Added to 8-bit levels before their logarithm, so that black stays finite."""
 _SLOPE, _COSINE, _SINE = 1, 4, 5
 """Of the model's planes: offset, slope, least and greatest gain, and twice the angle of the edge's normal."""
-_REACH = 8
-"""How far beyond the gain the model looks."""
+_STEEP = 0.06, 0.12
+"""The steps in log gain, over three pixels, between which an edge begins."""
+_CELL, _LARGEST_TILE = 12, 600
+"""The model is made in tiles of such cells, and looks less than one cell beyond a tile."""
 _STRIP_ROWS = 96
 _CHUNK = 256
 """Pixels of a row that are worked on side by side."""
@@ -30,14 +33,16 @@ _CHUNK = 256
 class Edges:
     """The model of a gain's edges in one canvas."""
 
-    def __init__(self, canvas: Canvas, gain: Array, active: Array, black_offset: float, guide: Array | None) -> None:
-        """`gain` is the channels' mean, lies as the canvas does, and is 1 unless `active`. The rest is as in `Gain`."""
-        dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
-        small = shrink(canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide), gain.shape[::-1])
+    def __init__(self, canvas: Canvas, gain: Array, black_offset: float, guide: Array | None) -> None:
+        """`gain` is the channels' mean, and lies as the canvas does. The rest is as in `Gain`."""
+        dark = np.float32(_DARK + 255 * black_offset)
+        picture = canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide)
+        grey = _grey(shrink(picture, gain.shape[::-1]))
         self.model = np.zeros((6, *gain.shape), np.float32)
-        planes = _model(gain[window], np.log(_grey(small[window]) + dark))
-        for whole, plane in zip(self.model, planes, strict=True):
-            whole[window] = plane
+        for cells in covering(_steep_cells(gain), 1, _LARGEST_TILE):
+            kept, seen, within = (times(box, _CELL) for box in cells)
+            for whole, plane in zip(self.model, _model(gain[seen], np.log(grey[seen] + dark)), strict=True):
+                whole[kept] = plane[within]
         self.cells = cells_around((np.abs(self.model[_SLOPE]) > 0.03).view(np.uint8))
         self.logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
         self.step = canvas.pixels.shape[1] / gain.shape[1]
@@ -77,6 +82,11 @@ def _grey(pixels: Array) -> Array:
     return grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
 
 
+def _steep_cells(gain: Array) -> Array:
+    """Those in which the model may be read."""
+    return cells_of(grow(local_range(np.log(gain), 3) > _STEEP[0], 2), _CELL)
+
+
 def _model(gain: Array, brightness: Array) -> list[Array]:
     def near(field: Array) -> Array:
         return cv2.blur(field, (5, 5))
@@ -89,7 +99,7 @@ def _model(gain: Array, brightness: Array) -> list[Array]:
     step = local_range(logs, 3)
     # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
     sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
-    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
+    slope = np.clip(slope, -1, 1) * ramp(step, *_STEEP) * ramp(sharpness, 0.68, 0.85)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
     normal = near(dx * dx - dy * dy), near(2 * dx * dy)
     return [logs - slope * brightness, slope, least, greatest, *normal]

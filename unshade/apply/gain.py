@@ -45,7 +45,7 @@ class _FittedGain:
         self._active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
         self._edges, self.margin = None, 0
         if self._height > 1.2 * len(gain):
-            self._edges = Edges(canvas, mean, self._active, self._black_offset, correction.guide)
+            self._edges = Edges(canvas, mean, self._black_offset, correction.guide)
             self._active |= self._edges.cells
             self.margin = self._edges.margin
 

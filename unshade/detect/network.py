@@ -9,7 +9,7 @@ import numpy as np
 
 from unshade import models
 from unshade.errors import RecipeError
-from unshade.models.runtime import session, sigmoid
+from unshade.models.runtime import planar, session, sigmoid
 from unshade.ops.arrays import Array
 from unshade.ops.filters import intricacy, ramp
 from unshade.ops.scaling import shrink
@@ -93,4 +93,4 @@ def _tensor(image: Array, tiles: float, tile: int) -> Array:
     rows = max(1, round(math.sqrt(tiles * height / width)))
     size = max(1, round(tiles / rows)) * tile, rows * tile
     resized = shrink(image, size) if size[0] < 0.7 * width else cv2.resize(image, size)
-    return np.multiply(resized.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
+    return planar(resized) * np.float32(1 / 255)

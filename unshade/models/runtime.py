@@ -11,8 +11,6 @@ import numpy as np
 from unshade.errors import RecipeError
 from unshade.ops.arrays import Array
 
-_STRIDE = 16
-
 
 @cache
 def session(path: Path) -> Any:
@@ -30,10 +28,17 @@ def session(path: Path) -> Any:
         raise RecipeError(f"{path} is not an ONNX model that can be loaded: {error}") from error
 
 
-def padded(image: Array) -> Array:
+def padded(image: Array, stride: int = 16) -> Array:
     """Mirrored out to the sides that a U-Net needs."""
-    height, width = image.shape[:2]
-    return cv2.copyMakeBorder(image, 0, -height % _STRIDE, 0, -width % _STRIDE, cv2.BORDER_REFLECT)
+    below, beside = (-length % stride for length in image.shape[:2])
+    return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REFLECT) if below or beside else image
+
+
+def planar(image: Array) -> Array:
+    """1×c×h×w from h×w×c."""
+    planes = np.empty((1, image.shape[2], *image.shape[:2]), image.dtype)
+    cv2.split(image, list(planes[0]))
+    return planes
 
 
 def unshuffled(blocks: Array) -> Array:

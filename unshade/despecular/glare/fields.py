@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from unshade.errors import RecipeError
-from unshade.models.runtime import padded, session, sigmoid, unshuffled
+from unshade.models.runtime import padded, planar, session, sigmoid, unshuffled
 from unshade.ops.arrays import Array
 from unshade.ops.filters import scaled
 
@@ -42,7 +42,7 @@ class Answer:
         shown, network = padded(image), session(model)
         if [each.name for each in network.get_outputs()] != ["glare"]:
             raise RecipeError(f"{model} is not a glare model: make one with `python -m training.glare`")
-        (logits,) = network.run(None, {"photo": network_input(np.stack(cv2.split(shown)))[None]})
+        (logits,) = network.run(None, {"photo": network_input(planar(shown))})
         return cls(shown, logits[0], image.shape[:2])
 
     def peak(self) -> float:
