@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from unshade.ops.boxes import cells_of, covering
+from unshade.ops.boxes import covering
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (61, 83)])
@@ -26,9 +26,3 @@ def test_spots_share_a_box_only_where_their_margins_would_cost_more():
         (np.s_[10:11, 10:13], np.s_[8:13, 8:15]),
         (np.s_[40:41, 30:31], np.s_[38:43, 28:33]),
     ]
-
-
-def test_a_cell_holds_any_of_its_own_pixels_also_where_it_is_cut_off():
-    mask = np.zeros((9, 10), bool)
-    mask[3, 4] = mask[8, 9] = True
-    assert np.argwhere(cells_of(mask, 4)).tolist() == [[0, 1], [2, 2]]

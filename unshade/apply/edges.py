@@ -11,9 +11,8 @@ import cv2
 import numpy as np
 
 from unshade.canvas import Canvas
-from unshade.ops.arrays import Array, kernel
-from unshade.ops.boxes import cells_of, covering, times
-from unshade.ops.filters import grow, local_range, ramp, square
+from unshade.ops.arrays import Array, inlined, kernel
+from unshade.ops.filters import box_around, local_range, ramp, square
 from unshade.ops.scaling import cells_around, shrink
 
 _TAPS = 5
@@ -21,10 +20,8 @@ _DARK = 2.0
 """Added to 8-bit levels before their logarithm, so that black stays finite."""
 _SLOPE, _COSINE, _SINE = 1, 4, 5
 """Of the model's planes: offset, slope, least and greatest gain, and twice the angle of the edge's normal."""
-_STEEP = 0.06, 0.12
-"""The steps in log gain, over three pixels, between which an edge begins."""
-_CELL, _LARGEST_TILE = 12, 600
-"""The model is made in tiles of such cells, and looks less than one cell beyond a tile."""
+_REACH = 8
+"""How far beyond the gain the model looks."""
 _STRIP_ROWS = 96
 _CHUNK = 256
 """Pixels of a row that are worked on side by side."""
@@ -33,16 +30,14 @@ _CHUNK = 256
 class Edges:
     """The model of a gain's edges in one canvas."""
 
-    def __init__(self, canvas: Canvas, gain: Array, black_offset: float, guide: Array | None) -> None:
-        """`gain` is the channels' mean, and lies as the canvas does. The rest is as in `Gain`."""
-        dark = np.float32(_DARK + 255 * black_offset)
-        picture = canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide)
-        grey = _grey(shrink(picture, gain.shape[::-1]))
+    def __init__(self, canvas: Canvas, gain: Array, active: Array, black_offset: float, guide: Array | None) -> None:
+        """`gain` is the channels' mean, lies as the canvas does, and is 1 unless `active`. The rest is as in `Gain`."""
+        dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
+        small = shrink(canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide), gain.shape[::-1])
         self.model = np.zeros((6, *gain.shape), np.float32)
-        for cells in covering(_steep_cells(gain), 1, _LARGEST_TILE):
-            kept, seen, within = (times(box, _CELL) for box in cells)
-            for whole, plane in zip(self.model, _model(gain[seen], np.log(grey[seen] + dark)), strict=True):
-                whole[kept] = plane[within]
+        planes = _model(gain[window], np.log(_grey(small[window]) + dark))
+        for whole, plane in zip(self.model, planes, strict=True):
+            whole[window] = plane
         self.cells = cells_around((np.abs(self.model[_SLOPE]) > 0.03).view(np.uint8))
         self.logarithms = np.log(np.arange(255 * _TAPS + 1, dtype=np.float32) / _TAPS + dark)
         self.step = canvas.pixels.shape[1] / gain.shape[1]
@@ -60,13 +55,15 @@ class _Sharpener:
     def __init__(self, edges: Edges, pixels: Array) -> None:
         self._edges, self._pixels = edges, pixels
         self._strip, self._top = np.empty((0, pixels.shape[1]), np.uint8), 0
+        self._chunk = np.empty(3 * _CHUNK, np.uint64), np.empty(9 * _CHUNK, np.float32)
 
     def sharpen(self, factors: Array, row: int, top: int, lefts: Array, across: Array, downs: Array) -> None:
         """Correct the enlarged gains of a row of cells that starts at `top`. Call it before each row is relit."""
         edges, reach = self._edges, int(self._edges.step) + 1
         self._read(max(top - reach, 0), min(top + len(downs) + reach, len(self._pixels)))
         grey, top = self._strip, top - self._top
-        _sharpen(factors, edges.model, edges.cells, edges.step, row, top, lefts, across, downs, grey, edges.logarithms)
+        model, cells, step, logarithms = edges.model, edges.cells, edges.step, edges.logarithms
+        _sharpen(factors, model, cells, step, row, top, lefts, across, downs, grey, logarithms, *self._chunk)
 
     def _read(self, top: int, bottom: int) -> None:
         """Hold the brightness of these rows. Those that are relit by now keep what they had."""
@@ -82,11 +79,6 @@ def _grey(pixels: Array) -> Array:
     return grey if grey.dtype == np.uint8 else cv2.convertScaleAbs(grey, alpha=1 / 257)
 
 
-def _steep_cells(gain: Array) -> Array:
-    """Those in which the model may be read."""
-    return cells_of(grow(local_range(np.log(gain), 3) > _STEEP[0], 2), _CELL)
-
-
 def _model(gain: Array, brightness: Array) -> list[Array]:
     def near(field: Array) -> Array:
         return cv2.blur(field, (5, 5))
@@ -99,7 +91,7 @@ def _model(gain: Array, brightness: Array) -> list[Array]:
     step = local_range(logs, 3)
     # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
     sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
-    slope = np.clip(slope, -1, 1) * ramp(step, *_STEEP) * ramp(sharpness, 0.68, 0.85)
+    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
     normal = near(dx * dx - dy * dy), near(2 * dx * dy)
     return [logs - slope * brightness, slope, least, greatest, *normal]
@@ -118,11 +110,12 @@ def _sharpen(
     downs: Array,
     grey: Array,
     logarithms: Array,
+    places: Array,
+    terms: Array,
 ) -> None:
     """Gather the edges' pixels into chunks, so that the loops over them are long and straight."""
     height, width = grey.shape
     columns, below = cells.shape[1], min(row + 1, len(cells) - 1)
-    places, terms = np.empty(3 * _CHUNK, np.uint64), np.empty(9 * _CHUNK, np.float32)
     count, most_rows = np.int64(0), min(top, height - top - len(downs))
     for column in range(columns):
         if not cells[row, column] or lefts[column] == lefts[column + 1]:
@@ -145,7 +138,7 @@ def _sharpen(
     _sharpen_chunk(factors, places, terms, count, top, downs, grey, logarithms)
 
 
-@kernel
+@inlined
 def _along_edge(cosine: float, sine: float, length: float) -> tuple[int, int]:
     """A step down and to the right along the edge, or none if it has no direction."""
     size = np.sqrt(np.float64(cosine * cosine + sine * sine))
@@ -160,7 +153,7 @@ def _sharpen_chunk(
     factors: Array, places: Array, terms: Array, count: np.int64, top: int, downs: Array, grey: Array, logarithms: Array
 ) -> None:
     """`places` holds columns and two steps along the edge. `terms` holds the model, its fall, and a spare row."""
-    levels, one = grey.reshape(grey.size), np.float32(1)
+    levels, one = grey.flat, np.float32(1)
     wanted = 8 * _CHUNK
     for y in range(len(downs)):
         start, down = np.uint64((top + y) * grey.shape[1]), downs[y]
@@ -188,7 +181,7 @@ def _sharpen_chunk(
             factors[y, b] = gain + (blue - mean) * spread
 
 
-@kernel
+@inlined
 def _exp(power: Any) -> Any:
     """Right to four digits for any real gain. Unlike the library's, the compiler vectorises it."""
     x = max(power, np.float32(-8)) / np.float32(32)

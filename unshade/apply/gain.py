@@ -45,7 +45,7 @@ class _FittedGain:
         self._active = cells_around((np.abs(mean - 1) > 1e-5).view(np.uint8))
         self._edges, self.margin = None, 0
         if self._height > 1.2 * len(gain):
-            self._edges = Edges(canvas, mean, self._black_offset, correction.guide)
+            self._edges = Edges(canvas, mean, self._active, self._black_offset, correction.guide)
             self._active |= self._edges.cells
             self.margin = self._edges.margin
 
@@ -57,14 +57,14 @@ class _FittedGain:
         tops, downs = cell_spans(self._height, len(gain), patch.rows)
         lefts, across = cell_spans(self._width, gain.shape[1], patch.columns)
         heights = np.diff(tops)
-        room = np.ones((int(heights.max()), width * channels), np.float32)
+        room = np.ones((int(heights.max()) + 2, width * channels), np.float32)
         sharpener = self._edges.sharpener(pixels) if self._edges else None
         firsts, lasts = active.argmax(axis=1), active.shape[1] - 1 - cv2.flip(active, 1).argmax(axis=1)
         for row in np.flatnonzero(active.any(axis=1) & (heights > 0)).tolist():
             first, last = firsts[row], lasts[row]
             rows, left, right = slice(tops[row], tops[row + 1]), lefts[first] * channels, lefts[last + 1] * channels
             factors = room[: rows.stop - rows.start]
-            _enlarge(gain[row], gain[min(row + 1, len(gain) - 1)], lefts, across, downs[rows], first, last, factors)
+            _enlarge(gain[row], gain[min(row + 1, len(gain) - 1)], lefts, across, downs[rows], first, last, room)
             if sharpener:
                 sharpener.sharpen(factors, row, rows.start, lefts, across, downs[rows])
             if patch.valid is not None:
@@ -74,11 +74,14 @@ class _FittedGain:
 
 @kernel
 def _enlarge(
-    upper: Array, lower: Array, lefts: Array, across: Array, downs: Array, first: int, last: int, factors: Array
+    upper: Array, lower: Array, lefts: Array, across: Array, downs: Array, first: int, last: int, room: Array
 ) -> None:
-    """Fill `factors` in the cells `first` to `last`, between two rows of gains."""
+    """Fill a row of `room` for each of `downs`, in the cells `first` to `last`, between two rows of gains.
+
+    Its last two rows are spare.
+    """
     columns, channels = upper.shape
-    top, fall = np.empty(factors.shape[1], np.float32), np.empty(factors.shape[1], np.float32)
+    top, fall = room[-2], room[-1]
     for column in range(first, last + 1):
         following = min(column + 1, columns - 1)
         for channel in range(channels):
@@ -90,7 +93,7 @@ def _enlarge(
                 top[at], fall[at] = start + rise * across[x], drop + twist * across[x]
     for y in range(len(downs)):
         for i in range(np.uint64(lefts[first] * channels), np.uint64(lefts[last + 1] * channels)):
-            factors[y, i] = top[i] + fall[i] * downs[y]
+            room[y, i] = top[i] + fall[i] * downs[y]
 
 
 @kernel

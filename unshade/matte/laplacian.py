@@ -9,7 +9,7 @@ keeps L·1 = 0 exact, which lets float32 do.
 import numpy as np
 
 from unshade.matte.tiles import HALO, INSIDE, ROWS, SIDE
-from unshade.ops.arrays import Array, kernel
+from unshade.ops.arrays import Array, inlined, kernel
 
 LINKS = 12
 """A pixel's links to those after it in its 5×5 neighbourhood. The one (dy, dx) away is number 5·dy + dx − 1."""
@@ -39,7 +39,7 @@ def _link_windows(colours: Array, centres: Array, epsilon: float, basis: Array, 
             _add_links(basis, centres, top, left, count, links)
 
 
-@kernel
+@inlined
 def _whiten(basis: Array, epsilon: float) -> None:
     """Turn the windows' colours into U = C·R⁻¹, where RᵀR = CᵀC + ε. Finding R takes double precision."""
     for i in range(_CHUNK):
@@ -63,7 +63,7 @@ def _whiten(basis: Array, epsilon: float) -> None:
             basis[at], basis[at + _PLANE], basis[at + 2 * _PLANE] = r, g, b
 
 
-@kernel
+@inlined
 def _add_links(basis: Array, centres: Array, top: int, left: int, count: int, links: Array) -> None:
     """Add the windows' weights to the links that start above the lower halo. `centres` is 0 where one overhangs."""
     for first in range(min(9, 3 * (HALO + SIDE - top))):

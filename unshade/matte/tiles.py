@@ -13,6 +13,8 @@ SIDE = 4
 HALO = 2
 ROWS = SIDE + 2 * HALO
 INSIDE = slice(HALO, HALO + SIDE)
+_RUN = np.dtype((np.void, 4 * SIDE))
+"""One row of a tile, moved as one."""
 
 
 class Tiles:
@@ -30,6 +32,7 @@ class Tiles:
         numbers = np.zeros((len(used) + 2, used.shape[1]), np.uint32)
         numbers[rows + 1, columns] = np.arange(1, len(rows) + 1)
         self._above, self._below = numbers[rows, columns], numbers[rows + 2, columns]
+        self._runs = (SIDE * rows + np.arange(ROWS)[:, None]) * used.shape[1] + columns
         self.length = SIDE * (len(rows) + 2)
         self.centres = self.pack(np.pad(np.ones((height - 2, width - 2), np.uint8), 1))
         """A strip that is 1 where a whole 3×3 window fits around the pixel."""
@@ -37,35 +40,24 @@ class Tiles:
     def pack(self, plane: Array) -> Array:
         """The ROWS×length float32 strip of an h×w plane; 0 outside the photo."""
         strip = np.zeros((ROWS, self.length), np.float32)
-        _pack(plane, self.places, strip)
+        strip.view(_RUN)[:, 1:-1] = self._framed(plane).view(_RUN).take(self._runs)
         return strip
 
     def unpack(self, strip: Array, plane: Array) -> None:
         """Write a strip back into its h×w plane."""
-        _unpack(strip, self.places, plane)
+        framed = self._framed(plane)
+        framed.view(_RUN).put(self._runs[INSIDE], strip.view(_RUN)[INSIDE, 1:-1])
+        plane[:] = framed[HALO : HALO + len(plane), : plane.shape[1]]
 
     def share_halo(self, strip: Array) -> None:
         """Copy each tile's outer rows into its neighbours' halos, which are 0 where there is no tile."""
         _share_halo(strip, self._above, self._below)
 
-
-@kernel
-def _pack(plane: Array, places: Array, strip: Array) -> None:
-    for row in range(ROWS):
-        for tile in range(len(places)):
-            y, left = np.uint64(SIDE * places[tile, 0] + row - HALO), SIDE * places[tile, 1]
-            if y < plane.shape[0]:
-                for x in range(min(SIDE, plane.shape[1] - left)):
-                    strip[row, SIDE * (tile + 1) + x] = plane[y, np.uint64(left + x)]
-
-
-@kernel
-def _unpack(strip: Array, places: Array, plane: Array) -> None:
-    for tile in range(len(places)):
-        top, left = SIDE * places[tile, 0], SIDE * places[tile, 1]
-        for y in range(min(SIDE, plane.shape[0] - top)):
-            for x in range(min(SIDE, plane.shape[1] - left)):
-                plane[top + y, left + x] = strip[HALO + y, SIDE * (tile + 1) + x]
+    def _framed(self, plane: Array) -> Array:
+        """As float32, filled out with zeros to whole tiles and their halos."""
+        framed = np.zeros((SIDE * self.grid[0] + 2 * HALO, SIDE * self.grid[1]), np.float32)
+        framed[HALO : HALO + len(plane), : plane.shape[1]] = plane
+        return framed
 
 
 @kernel

@@ -33,3 +33,8 @@ def kernel(function: _Function) -> _Function:
     with suppress(RuntimeError):
         compiled._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
     return cast(_Function, compiled)
+
+
+def inlined(function: _Function) -> _Function:
+    """A part of a kernel that is used in one place. As a kernel of its own, it would be compiled twice."""
+    return cast(_Function, numba.njit(inline="always", **_OPTIONS)(function))

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 
 from unshade.ops.arrays import Array
-from unshade.ops.filters import box_around, square
+from unshade.ops.filters import box_around
 
 Box = tuple[slice, ...]
 
@@ -20,11 +19,6 @@ def covering(mask: Array, margin: int, largest: int) -> Iterator[tuple[Box, Box,
     for kept in _cut(mask, 0, 0, margin, largest) if mask.any() else ():
         seen = tuple(slice(max(each.start - margin, 0), each.stop + margin) for each in kept)
         yield kept, seen, tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(kept, seen, strict=True))
-
-
-def cells_of(mask: Array, side: int) -> Array:
-    """Which squares of `side` pixels hold any of a bool `mask`."""
-    return cv2.dilate(mask.view(np.uint8), square(side), anchor=(0, 0))[::side, ::side] > 0
 
 
 def times(box: Iterable[slice], factor: int) -> Box:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -24,10 +25,9 @@ _MIRRORS: tuple[Callable[[Array], Array], ...] = (
 class Consensus:
     log_odds: Array
     """h×w float32: the mean of the views."""
-    specular: Array
-    """h×w×3 float32: likewise."""
     evidence: Array
     """h×w float32: the log odds without single pixels' peaks, and lower where the views disagree."""
+    views: list[tuple[Callable[[Array], Array], Answer]]
 
     @classmethod
     def ask(cls, model: Path, image: Array, least: float) -> Self | None:
@@ -39,5 +39,9 @@ class Consensus:
                 return None
         log_odds = np.stack([mirror(answer.log_odds()) for mirror, answer in answers])
         mean = log_odds.mean(axis=0)
-        specular = np.mean([mirror(answer.specular()) for mirror, answer in answers], axis=0)
-        return cls(mean, specular, cv2.blur((mean + log_odds.min(axis=0)) / 2, (3, 3)))
+        return cls(mean, cv2.blur((mean + log_odds.min(axis=0)) / 2, (3, 3)), answers)
+
+    @cached_property
+    def specular(self) -> Array:
+        """h×w×3 float32: the mean of the views. Only a photo whose glare is believed needs it."""
+        return np.asarray(np.mean([mirror(answer.specular()) for mirror, answer in self.views], axis=0))
