@@ -25,7 +25,7 @@ ONE_THREAD = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "NUMBA_NUM_THREADS": "1",
 }
-_HEAP = "tcache_count=0", "mxfast=0", "arena_max=1", "mmap_threshold=5000000", "trim_threshold=48000000"
+_HEAP = "tcache_count=0", "mxfast=0", "arena_max=1", "mmap_threshold=6000000", "trim_threshold=48000000"
 
 
 def keep_heaps_compact() -> None:

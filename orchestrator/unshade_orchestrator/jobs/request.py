@@ -107,9 +107,9 @@ class Request:
         if isinstance(self.recipe, str):
             preset = tomllib.loads(Path(self.recipe).read_text("utf-8-sig")).get("preset", preset)
         changes = _departures(recipe.to_dict(), Recipe.preset(preset).to_dict())
-        for stage, digest in models.versions(recipe).items():
-            if has_own_model(recipe, stage):
-                changes[stage]["model"] = digest
+        own = [stage for stage in recipe.methods if has_own_model(recipe, stage)]
+        for stage, digest in models.versions(recipe.only(own)).items():
+            changes[stage]["model"] = digest
         choices = preset, changes, self.format, self.quality, self.strip_metadata, self.masks is not None
         later = ["allow loss"] if self.allow_loss else []  # an option that is left out changes no earlier signature
         return hashlib.sha256(json.dumps([*choices, *later], sort_keys=True).encode()).hexdigest()[:12]
