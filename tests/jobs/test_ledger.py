@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from unshade_orchestrator.scheduling import reconciler
+from unshade_orchestrator.scheduling import reconciler, watchdog
 from unshade_orchestrator.scheduling.dispatch import Window, dispatch
 from unshade_storage.ledger import (
     LeaseLostError,
@@ -346,3 +346,38 @@ def test_leases_that_ran_out_during_an_outage_may_first_be_renewed(ledger, monke
             return bool(batches.photos_of(db, batch))
 
     assert [held_after(seconds) for seconds in (60, 9, 9, 9)] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("away", "goes_on", "is_ended"),
+    [(90, False, True), (90, True, False), (1, False, False)],
+    ids=["it hangs", "it takes another batch", "its batch had ended in time"],
+)
+def test_a_process_that_lost_its_lease_is_still_held_to_the_time_limit(tmp_path, monkeypatch, away, goes_on, is_ended):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(watchdog, "time", clock)
+    with (
+        closing(Ledger(f"sqlite:///{tmp_path}/new.sqlite")) as ledger,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process,
+    ):
+        guard = watchdog.Watchdog(ledger, "worker")
+
+        def hold_a_batch():
+            with ledger.write() as db:
+                batches.claim(db, claim := offer(db, job, 1), "worker", process.pid)
+            guard.tend()
+            with ledger.write() as db:
+                batches.close(db, claim.batch_id, claim.token)
+
+        with ledger.write() as db:
+            jobs.change(db, job := new_job(db, count=2), spec={"time_limit": 30})
+        hold_a_batch()
+        clock.now += away
+        guard.tend()
+        if goes_on:
+            hold_a_batch()
+        for seconds in (1, 60):
+            assert process.poll() is None
+            clock.now += seconds
+            guard.tend()
+    assert bool(process.returncode) == is_ended

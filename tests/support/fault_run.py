@@ -14,7 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 import psutil
-from sqlalchemy import Select, select
+from sqlalchemy import Select, case, select
 
 from deploy.servers import S3, Postgres, Redis
 from deploy.service import Server
@@ -64,8 +64,8 @@ class FaultRun:
 
     def _faults_in_order(self) -> list[Callable[[], object]]:
         outages = [partial(self._take_down, server) for server in self._servers]
-        kills = [self._kill_a_child, self._freeze_a_worker, self._note_untouched]
-        return [self._change_the_source, *kills, self._redis.flush, *outages]
+        free_of_charge = [self._note_untouched, self._redis.flush, *outages, self._check_untouched]
+        return [self._change_the_source, self._kill_a_child, *free_of_charge, self._freeze_a_worker]
 
     def _upload(self, pairs: Iterable[photos.Pair]) -> None:
         def upload(number: int, pair: photos.Pair) -> str:
@@ -124,10 +124,13 @@ class FaultRun:
     def _freeze_a_worker(self) -> None:
         """It freezes just before it writes a photo, and wakes when another has finished that photo's replacement."""
         table, order = schema.photos.c, self._folder / "freeze"
-        waiting = select(table.path).where(table.state == "pending", table.path.not_in([*POISONS, MOSAIC]))
-        order.write_text(name := self._column(waiting.order_by(table.id).limit(1))[0])
+        # Files are written while the next photo is computed, so a poison could end the process that is to freeze.
+        until(lambda: all(self._column(select(table.finished_at).where(table.path.in_(POISONS)))))
+        assert look().pending, "the job ended before a worker could be frozen"
+        order.write_text(".jpg")
         running = [worker for worker in self._workers if worker.running]
         frozen = until(lambda: [w for w in running if psutil.Process(w.pid).status() == psutil.STATUS_STOPPED])[0]
+        name = order.with_suffix(".key").read_text()
         self._source.write(name, self._with_other_pixels(name))
         until(lambda: self._column(select(table.finished_at).where(table.path == name))[0])
         frozen.signal_group(signal.SIGCONT)
@@ -137,6 +140,12 @@ class FaultRun:
         table = schema.photos.c
         untouched = select(table.path).where(table.state == "pending", table.attempts == 0)
         self._untouched_by_kills = set(self._column(untouched)) - POISONS.keys()
+
+    def _check_untouched(self) -> None:
+        table = schema.photos.c
+        charged = select(table.path).where(table.attempts > case((table.finished_at.is_(None), 0), else_=1))
+        spent = self._untouched_by_kills.intersection(self._column(charged))
+        assert not spent, f"an outage spent an attempt: {spent}"
 
     def _take_down(self, server: Server) -> None:
         server.kill()
@@ -156,8 +165,6 @@ class FaultRun:
         assert {row["path"] for row in rows if row["state"] == "failed"} == POISONS.keys()
         assert [row["path"] for row in rows if row["state"] == "gone"] == self._names[-2:]
         assert all(row["attempts"] == 3 for row in rows if row["path"] in POISONS)
-        spent = [row for row in rows if row["path"] in self._untouched_by_kills and row["attempts"] > 1]
-        assert not spent, f"an outage spent an attempt: {spent}"
         studied = {event["number"] for worker in self._workers for event in worker.events("window")}
         assert not (self._folder / "window").exists(), "no process died on a window"
         assert studied <= set(range(WINDOWS)) and WINDOWS // 2 in studied, f"the windows were no tasks: {studied}"

@@ -26,9 +26,14 @@ class Watchdog:
         self._idle: dict[tuple[int, int], float] = {}
         """Seconds for which each batch has been seen at its present step."""
         self._last_look = time.monotonic()
+        self._leases: dict[Batch, float] = {}
+        """When the lease runs out on each batch that was last seen."""
+        self._strays: dict[int, float] = {}
+        """When to end each process whose lease has run out, unless it takes another batch."""
 
     def tend(self) -> None:
         """Renew the leases of live processes, end those that hang, and give back the work of the dead."""
+        asked_at = time.monotonic()
         try:
             with self._ledger.read() as db:
                 held = schedule.batches_of_worker(db, self._worker)
@@ -36,6 +41,8 @@ class Watchdog:
             self._idle = {}  # the processes wait for the ledger too, and that is no photo's fault
             raise
         self._count_idle_time(held)
+        self._end_strays(held)
+        self._leases = {batch: asked_at + batch.lease_left for batch in held}
         lease = settings.lease_seconds()
         if due := [batch.id for batch in held if self._is_working(batch) and batch.lease_left < lease * 3 / 4]:
             with self._ledger.write() as db:
@@ -46,6 +53,24 @@ class Watchdog:
         # A long gap means that this process was suspended, and its children with it.
         passed, self._last_look = min(now - self._last_look, 2.0), now
         self._idle = {key: self._idle.get(key, -passed) + passed for key in ((b.id, b.steps) for b in held)}
+
+    def _end_strays(self, held: Sequence[Batch]) -> None:
+        """A process may hang on a batch that was taken from it while this machine was frozen or cut off.
+
+        The ledger no longer shows that. One that is merely idle looks the same, and is replaced at little cost.
+        """
+        now = time.monotonic()
+        for batch, runs_out in self._leases.items():
+            if runs_out < now:
+                self._strays[batch.pid] = now + batch.time_limit + batches.LONGEST_BATCH
+        for batch in held:
+            self._strays.pop(batch.pid, None)
+        for pid in [pid for pid, deadline in self._strays.items() if deadline < now]:
+            del self._strays[pid]
+            if process := _descendant(pid):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+                event("process ended", process=pid, cause="it lost its lease, and took no other batch")
 
     def _is_working(self, batch: Batch) -> bool:
         process = _descendant(batch.pid)

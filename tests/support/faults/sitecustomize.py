@@ -5,7 +5,8 @@ A photo whose file ends in `!kill`, `!hang` or `!memory` does that to the proces
     FAULT_SLEEP    seconds; the stages only sleep, and no image library is loaded
     FAULT_DELAY    seconds added to each photo, stage or window, until the file FAULT_HURRY exists
     FAULT_PAGE     a number of files: the listing's pages are that short, and take a second each
-    FAULT_FREEZE   a file that holds a key: the first worker about to write that key removes the file and freezes
+    FAULT_FREEZE   a file that holds an extension: the first worker about to write such a key removes the file, puts the
+                   key in FAULT_FREEZE.key, and freezes
     FAULT_WINDOW   a file that holds a number: the first process to study that window removes the file and dies
     FAULT_FULL     a file; while it exists, every disk is full
     FAULT_WARM     a preset to load at start-up, which on a busy machine can take longer than a short time limit
@@ -92,7 +93,8 @@ def _patch_store(module: Any) -> None:
     write = module.Store.write
 
     def faulty_write(store: Any, key: str, data: bytes, **terms: Any) -> Any:
-        if _takes_order("FAULT_FREEZE", key):
+        if Path(key).suffix and _takes_order("FAULT_FREEZE", Path(key).suffix):
+            Path(os.environ["FAULT_FREEZE"]).with_suffix(".key").write_text(key)
             os.killpg(0, signal.SIGSTOP)
             time.sleep(0.5)  # the signal may stop this thread last
         return write(store, key, data, **terms)
