@@ -33,9 +33,9 @@ def main() -> None:
         for recipe, given in itertools.product(recipes, (None, cv2.imencode(".png", mask)[1].tobytes())):
             render(data, recipe, options, mask=given)
             if depth == 8 and channels == 3:  # a staged job's arrays may have other types
-                carried = None
+                carried: list[bytes] = []
                 for stage in STAGES[:-1]:
-                    carried = advance(data, recipe, options, [stage], mask=given, carried=carried)
+                    carried.append(advance(data, recipe, options, [stage], mask=given, carried=carried))
                 render(data, recipe, options, STAGES[-1:], mask=given, carried=carried)
 
 

@@ -4,8 +4,9 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -13,11 +14,12 @@ from typing import TYPE_CHECKING, get_args
 import msgspec
 import numpy as np
 
-from unshade import pipeline
+from unshade import packing, pipeline
 from unshade.errors import LossError, RecipeError
 from unshade.footprint import predict_memory as predict_memory
 from unshade.mosaic import is_mosaic
 from unshade.mosaic.source import OVERVIEWS, Source, find_sidecars, opener_of, sidecar_name
+from unshade.ops.arrays import Array
 from unshade.output import Format, OutputOptions, format_by_name, page_name
 from unshade.pages import describe, screen, study
 from unshade.photo import Photo, convert, masks, open_photo
@@ -31,7 +33,7 @@ from unshade.recipe import STAGES, Recipe
 from unshade.rendered import Rendered as Rendered
 from unshade.scene import Scene
 from unshade.stages import Finding
-from unshade.workspace import Workspace
+from unshade.workspace import Workspace, stays_on_disk
 
 if TYPE_CHECKING:
     from unshade.mosaic.assembly import Assembled
@@ -42,12 +44,13 @@ Masks = Mapping[str, bytes]
 _MOST_PAGES_CARRIED = 8
 
 
-class _Carried(msgspec.Struct):
+@dataclass
+class _Carried:
     """What passes between stages. A long document's scenes would fill memory, so its last stage does all the work."""
 
-    scenes: list[bytes] | None = None
+    scenes: tuple[Scene, ...] = ()
     mask: bytes | None = None
-    later_masks: dict[str, bytes] = {}
+    later_masks: Masks = field(default_factory=dict)
 
 
 def advance(
@@ -58,34 +61,29 @@ def advance(
     *,
     mask: bytes | None = None,
     later_masks: Masks | None = None,
-    carried: bytes | None = None,
+    carried: Sequence[bytes] = (),
 ) -> bytes:
-    """Run `stages`, and return the fields to carry to the next ones. `data` is read only if nothing is `carried`."""
-    given = _given(mask, later_masks, carried)
-    if carried is not None:
-        if given.scenes is None:
-            return carried
-        scenes = [Scene.from_bytes(each) for each in given.scenes]
-    elif data is not None:
+    """Run `stages`, and return the piece to add to those `carried`. `data` is read only if there are none yet."""
+    given, earlier = _given(mask, later_masks, carried)
+    if not carried:
+        if data is None:
+            raise ValueError("advance needs the photo's bytes, or what earlier stages made")
         photo = _open(data, options)
-        if photo.pages > _MOST_PAGES_CARRIED:
-            return msgspec.msgpack.encode(given)
-        scenes = [_prepare(photo, index, recipe, given)[1] for index in range(photo.pages)]
-    else:
-        raise ValueError("advance needs the photo's bytes, or the fields that earlier stages made")
-    for scene in scenes:
+        if 0 < photo.pages <= _MOST_PAGES_CARRIED:
+            given = _Carried(tuple(_prepare(photo, index, recipe, given)[1] for index in range(photo.pages)))
+    for scene in given.scenes:
         study(scene, recipe, options, stages)
-    return carrying([scene.to_bytes() for scene in scenes])
+    return packing.pack(given, earlier)
 
 
-def carrying(scenes: list[bytes]) -> bytes:
-    """What hands these packed scenes, one for each page, to a later stage."""
-    return msgspec.msgpack.encode(_Carried(scenes))
+def carrying(scenes: Sequence[Scene]) -> list[bytes]:
+    """What hands these scenes, one for each page, to a later stage."""
+    return [packing.pack(_Carried(tuple(scenes)))]
 
 
-def carried_scenes(carried: bytes) -> list[bytes]:
-    """The packed scenes in what `advance` returned. A long document has none."""
-    return msgspec.msgpack.decode(carried, type=_Carried).scenes or []
+def carried_scenes(carried: Sequence[bytes]) -> tuple[Scene, ...]:
+    """The scenes in the pieces that `advance` returned. A long document has none."""
+    return _given(None, None, carried)[0].scenes
 
 
 def render(
@@ -96,7 +94,7 @@ def render(
     *,
     mask: bytes | None = None,
     later_masks: Masks | None = None,
-    carried: bytes | None = None,
+    carried: Sequence[bytes] = (),
     between_pages: Callable[[], object] = lambda: None,
     large_output: Path | None = None,
 ) -> Rendered:
@@ -105,11 +103,11 @@ def render(
     If `large_output` is given, a PDF is written there, and the result's `data` is empty.
     """
     source = Source(opener_of(data), mask=None if mask is None else opener_of(mask))
-    if carried is None and is_mosaic(source, options):
+    if not carried and is_mosaic(source, options):
         with _assembled(source, recipe, options) as made:
             made.rendered.data = made.picture.read_bytes() if made.picture else None
         return made.rendered
-    photo, given, rendered = _open(data, options), _given(mask, later_masks, carried), Rendered(None)
+    photo, given, rendered = _open(data, options), _given(mask, later_masks, carried)[0], Rendered(None)
     photo.large_output = large_output
     for index in range(photo.pages):
         page, scene = _prepare(photo, index, recipe, given)
@@ -176,8 +174,7 @@ def process_file(
             rendered, new, overviews = made.rendered, made.picture or source, made.overviews
             rendered.data = b"" if made.picture else None
         else:
-            is_pdf = format_by_name(source.name) == "pdf"
-            large = stack.enter_context(closing(Workspace())).folder / "result" if is_pdf else None
+            large = stack.enter_context(closing(Workspace())).result if stays_on_disk(source.name) else None
             first, later = (None, None) if mask is None else _read_masks(Path(mask), later_pages(source, options))
             rendered = render(source, recipe, options, mask=first, later_masks=later, large_output=large)
             new, overviews = rendered.content or source, None
@@ -272,16 +269,20 @@ def _open(data: bytes | Path, options: OutputOptions) -> Photo:
     return photo
 
 
-def _given(mask: bytes | None, later_masks: Masks | None, carried: bytes | None) -> _Carried:
-    if carried is not None:
-        return msgspec.msgpack.decode(carried, type=_Carried)
-    return _Carried(None, mask, dict(later_masks or {}))
+def _given(mask: bytes | None, later_masks: Masks | None, carried: Sequence[bytes]) -> tuple[_Carried, list[Array]]:
+    """With the arrays that have travelled already."""
+    if not carried:
+        return _Carried((), mask, dict(later_masks or {})), []
+    given, arrays = packing.unpack(carried)
+    if not isinstance(given, _Carried):
+        raise ValueError("the bytes are not what a stage hands on")
+    return given, arrays
 
 
 def _prepare(photo: Photo, index: int, recipe: Recipe, given: _Carried) -> tuple[Page, Scene]:
     """Decode a page, and make its working copy unless an earlier stage has."""
     if given.scenes:
-        scene = Scene.from_bytes(given.scenes[index])
+        scene = given.scenes[index]
         with timed(scene.timings, "decode"):
             return photo.read(index), scene
     timings: dict[str, float] = {}

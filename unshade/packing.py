@@ -1,22 +1,38 @@
-"""The library's own records as bytes and back, without loss, for passing between machines."""
+"""The library's own records as bytes and back, without loss, for passing between machines.
 
+A record that grows travels in pieces. Each describes all of it, but holds only the arrays that no earlier one has.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from unshade.ops.arrays import Array
 
-_Arrays = list[tuple[str, tuple[int, ...], bytearray]]
-"""Each one's type, shape and values."""
+_Piece = tuple[list[tuple[str, tuple[int, ...], bytes]], Any]
+"""Each new array's type, shape and LZ4-compressed values; and the record."""
 
 
-def pack(record: object) -> bytes:
-    """`record` is a dataclass of plain values, arrays, tuples, enums and further dataclasses."""
-    arrays: dict[int, Array] = {}  # By identity, so that an array which several records hold travels once.
+class Unpacked(NamedTuple):
+    record: object
+    arrays: list[Array]
+    """Of all its pieces."""
+
+
+def pack(record: object, earlier: Sequence[Array] = ()) -> bytes:
+    """`record` is a dataclass of plain values, arrays, tuples, enums and further dataclasses.
+
+    The `earlier` arrays, which `unpack` gave, are only referred to. So they must not have been written to.
+    """
+    arrays = {
+        id(array): array for array in earlier
+    }  # By identity, so that one which several records hold travels once.
 
     def plain(value: object) -> object:
         if isinstance(value, np.ndarray):
@@ -31,13 +47,13 @@ def pack(record: object) -> bytes:
         return "plain", value
 
     tree = plain(record)
-    values = [(array.dtype.str, array.shape, array.ravel().view(np.uint8).data) for array in arrays.values()]
-    return msgspec.msgpack.encode([values, tree])
+    return msgspec.msgpack.encode([[_compressed(array) for array in list(arrays.values())[len(earlier) :]], tree])
 
 
-def unpack(data: bytes) -> object:
-    values, tree = msgspec.msgpack.decode(data, type=tuple[_Arrays, Any])
-    arrays = [np.frombuffer(buffer, dtype).reshape(shape) for dtype, shape, buffer in values]
+def unpack(pieces: Sequence[bytes]) -> Unpacked:
+    """The record as the last piece describes it."""
+    decoded = [msgspec.msgpack.decode(piece, type=_Piece) for piece in pieces]
+    arrays = [_expanded(*each) for values, _ in decoded for each in values]
 
     def built(kind: str, content: Any) -> object:
         match kind:
@@ -49,7 +65,20 @@ def unpack(data: bytes) -> object:
                 return content
         return _record_type(kind)(**{name: built(*each) for name, each in content.items()})
 
-    return built(*tree)
+    return Unpacked(built(*decoded[-1][1]), arrays)
+
+
+def _compressed(array: Array) -> tuple[str, tuple[int, ...], bytes | bytearray]:
+    from imagecodecs import lz4_encode  # A photo that is done in one go does not need it.
+
+    return array.dtype.str, array.shape, lz4_encode(array.tobytes())
+
+
+def _expanded(dtype: str, shape: tuple[int, ...], values: bytes) -> Array:
+    from imagecodecs import lz4_decode
+
+    size = np.dtype(dtype).itemsize * math.prod(shape)
+    return np.frombuffer(lz4_decode(values, out=bytearray(size)), dtype).reshape(shape)
 
 
 def _name(kind: type) -> str:

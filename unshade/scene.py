@@ -57,6 +57,6 @@ class Scene:
 
     @staticmethod
     def from_bytes(data: bytes) -> "Scene":
-        if not isinstance(scene := packing.unpack(data), Scene):
+        if not isinstance(scene := packing.unpack([data]).record, Scene):
             raise ValueError("the bytes hold no scene")
         return scene

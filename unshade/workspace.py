@@ -12,7 +12,14 @@ from threading import Event, Thread
 
 import psutil
 
+from unshade.output import format_by_name
+
 _LOOK_EVERY = 10.0
+
+
+def stays_on_disk(name: str) -> bool:
+    """Whether such a file and its result are kept in a workspace. A mosaic is known only by its header."""
+    return format_by_name(name) == "pdf"
 
 
 class Workspace:
@@ -21,6 +28,7 @@ class Workspace:
     def __init__(self) -> None:
         sweep()
         self.folder = Path(tempfile.mkdtemp(prefix=f"{_prefix()}{os.getpid()}."))
+        self.result = self.folder / "result"
         self.close = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
 

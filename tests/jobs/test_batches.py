@@ -20,6 +20,7 @@ from unshade_orchestrator.jobs.lifecycle import Lifecycle
 from unshade_orchestrator.jobs.request import Request
 from unshade_orchestrator.runners import capacity
 from unshade_storage.ledger import Ledger, batches, schema, workers
+from unshade_storage.objects import open_store
 from unshade_worker import batch, photo_task, settings
 from unshade_worker.batch import Processor
 
@@ -64,6 +65,18 @@ def test_a_batch_takes_five_commits_but_a_suspect_goes_alone(album, ledger, monk
     event.listen(ledger.engine, "commit", made.append)
     assert Processor(ledger, "worker", stretches=True).process(offer) == 12
     assert (len(made), alone, look().counts["done"], len(album.photos())) == (commits, suspects, 12, 12)
+
+
+def test_a_photo_in_a_bucket_takes_four_requests_and_none_asks_leave(album, ledger, bucket, quirks):
+    album.add("a.jpg")
+    open_store(bucket).write("raw/a.jpg", (album.source / "a.jpg").read_bytes())
+    album.source, album.dest, seen = f"{bucket}/raw", f"{bucket}/clean", []
+    [offer] = offered(album, ledger, 1)
+    quirks.append(lambda request: seen.append((request.command, request.path, request.headers["Expect"])))
+    assert Processor(ledger, "worker").process(offer) == 1
+    made = sorted((verb, path.split("/", 2)[2], asks) for verb, path, asks in seen if "a.jpg" in path)
+    wanted = ("GET", "raw/a.jpg"), ("GET", "raw/a.jpg?tagging"), ("HEAD", "clean/a.jpg"), ("PUT", "clean/a.jpg")
+    assert made == [(*each, None) for each in wanted]
 
 
 @pytest.mark.parametrize("known_by", ["header", "file size"])

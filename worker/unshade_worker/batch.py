@@ -34,7 +34,7 @@ from unshade_worker import compiling, settings
 from unshade_worker.compatibility import IncompatibleError, open_for_work
 from unshade_worker.fetch import Inputs
 from unshade_worker.log import event
-from unshade_worker.outcome import Outcome, stalled
+from unshade_worker.outcome import Outcome, keys_in, stalled
 from unshade_worker.photo_task import PhotoTask
 from unshade_worker.reruns import Reruns
 from unshade_worker.stores import Stores
@@ -117,6 +117,7 @@ class _Run:
     def __init__(self, processor: Processor, claim: Claim, batch: Batch, photos: list[PhotoRow], job: Job) -> None:
         self._processor, self._claim, self.batch, self._photos, self._job = processor, claim, batch, photos, job
         self._fetchers, self._storers = ThreadPoolExecutor(MOST_AHEAD + 1), ThreadPoolExecutor(MOST_STORING)
+        self._askers = ThreadPoolExecutor(2 * MOST_AHEAD)
         self._computed: list[Outcome] = []
         self._storing: deque[tuple[Outcome, Future[Outcome]]] = deque()
         self._trouble: Exception | None = None
@@ -143,9 +144,10 @@ class _Run:
             self._wind_up()
         finally:
             self._fetchers.shutdown(cancel_futures=True)
+            self._askers.shutdown(cancel_futures=True)
             self._storers.shutdown()
-            for carried in self._unrecorded:
-                self._discard(carried)
+            for key in self._unrecorded:
+                self._discard(key)
         for photo in self._put_together:
             self._discard_windows(photo)
         if self._trouble:
@@ -176,7 +178,7 @@ class _Run:
             with compiling.watched(partial(self._exempt, photo)):
                 for outcome in self._outcome(photo, fetching):
                     if outcome.hand_on:  # it replaces no file, so it needs no announcement
-                        self._unrecorded.add(outcome.columns["carried"])
+                        self._unrecorded.add(keys_in(outcome.columns["carried"])[-1])
                         self._store(outcome)
                     else:
                         self._computed.append(outcome)
@@ -232,7 +234,7 @@ class _Run:
         depth = max(1, min(MOST_AHEAD, BYTES_IN_FLIGHT // (max(photo.size for photo in self._photos) + 1)))
         ahead: deque[tuple[PhotoRow, Future[Inputs | Outcome]]] = deque()
         for photo in self._photos:
-            ahead.append((photo, self._fetchers.submit(self._task.fetch, photo)))
+            ahead.append((photo, self._fetchers.submit(self._task.fetch, photo, self._askers)))
             if len(ahead) > depth:
                 yield ahead.popleft()
         while ahead:
@@ -305,9 +307,10 @@ class _Run:
     def _after_commit(self, outcome: Outcome) -> None:
         photo, columns = outcome.photo, outcome.columns
         self.recorded += 1
-        self._unrecorded.discard(columns.get("carried", ""))
-        if photo.carried and "carried" in columns:
-            self._storers.submit(self._discard, photo.carried)
+        needed = keys_in(columns.get("carried", photo.carried))
+        self._unrecorded.difference_update(needed)
+        for key in set(keys_in(photo.carried)).difference(needed):
+            self._storers.submit(self._discard, key)
         if photo.id in self._split and "state" in columns:
             self._put_together.append(photo)
         told = {name: columns[name] for name in ("state", "error") if columns.get(name)}
@@ -319,6 +322,6 @@ class _Run:
             self._stores.places[spec.dest.url].clear(patch_folder(spec.source, photo.path))
             self._processor.transact(lambda db: windows.forget(db, photo.id))
 
-    def _discard(self, carried: str) -> None:
+    def _discard(self, key: str) -> None:
         with suppress(StoreError):  # the job's end clears whatever is left
-            self._stores.scratch.delete(carried)
+            self._stores.scratch.delete(key)

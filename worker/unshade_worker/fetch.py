@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from unshade.errors import PhotoError
-from unshade.output import OutputOptions, format_by_name, mask_names, page_name
-from unshade.workspace import Workspace
+from unshade.output import OutputOptions, mask_names, page_name
+from unshade.workspace import Workspace, stays_on_disk
 from unshade_storage.ledger.batches import PhotoRow
 from unshade_storage.objects import ChangedError, Entry, MissingError, Store
 from unshade_worker.contents import Content, sha256_of
 from unshade_worker.mosaics import StoredMosaic, find_mosaic, sidecars_of
 from unshade_worker.originals import Original
-from unshade_worker.outcome import Write
+from unshade_worker.outcome import Write, keys_in
 from unshade_worker.reruns import Found
 from unshade_worker.stores import Stores
 
@@ -31,7 +31,8 @@ class Inputs:
     mask: bytes | None = None
     later_masks: dict[str, bytes] = field(default_factory=dict)
     mask_version: str | None = None
-    carried: bytes | None = None
+    carried: list[bytes] = field(default_factory=list)
+    """What each earlier stage added."""
     sidecars: dict[str, Entry] = field(default_factory=dict)
     """By their endings."""
     mosaic: StoredMosaic | None = None
@@ -44,7 +45,7 @@ class Inputs:
 
     @property
     def large_output(self) -> Path | None:
-        return self.workspace.folder / "result" if self.workspace else None
+        return self.workspace.result if self.workspace else None
 
 
 def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
@@ -57,7 +58,7 @@ def read_inputs(stores: Stores, photo: PhotoRow) -> Inputs:
         inputs.data, _, inputs.workspace = _read(stores.source, photo.path, photo.source_version)
         inputs.sidecars = sidecars_of(stores, photo.path)
     try:
-        inputs.carried, _ = stores.scratch.read(photo.carried)
+        inputs.carried = [stores.scratch.read(key)[0] for key in keys_in(photo.carried)]
     except MissingError as error:
         raise ChangedError(f"{error}: do all workers share UNSHADE_SCRATCH_URL?") from error
     return inputs
@@ -92,7 +93,7 @@ def read_source(stores: Stores, path: str, size: int, known: Original | None = N
 
 def _read(source: Store, path: str, version: str | None = None) -> tuple[Content, str, Workspace | None]:
     """The file's content and version. A PDF is copied to the local disk."""
-    if format_by_name(path) != "pdf":
+    if not stays_on_disk(path):
         return *source.read(path, version=version), None
     workspace = Workspace()
     copy = workspace.folder / "source"

@@ -58,6 +58,11 @@ class Outcome:
         return self
 
 
+def keys_in(carried: str | None) -> list[str]:
+    """Of a photo's intermediates in the scratch space, one for each stage that it has passed."""
+    return (carried or "").split()
+
+
 def ended(photo: PhotoRow, state: State, cause: str | None = None, *, tried: bool = True) -> Outcome:
     return Outcome(photo, {"state": state, "error": cause, "attempts": photo.attempts + tried, "carried": None})
 

@@ -3,15 +3,16 @@
 import math
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from unshade.errors import MaskError, NotAPhotoError, PhotoError, RecipeError
 from unshade.mosaic.source import AUXILIARY, OVERVIEWS
-from unshade.output import Layer, format_by_name, mask_names, why_not_a_photo
+from unshade.output import Layer, mask_names, why_not_a_photo
 from unshade.recipe import STAGES
-from unshade.workspace import Workspace
+from unshade.workspace import Workspace, stays_on_disk
 from unshade_storage.ledger import LedgerError
 from unshade_storage.ledger.batches import MOST_ATTEMPTS, PhotoRow
 from unshade_storage.ledger.schema import State
@@ -19,6 +20,7 @@ from unshade_storage.objects import (
     MISSING,
     ChangedError,
     DiskFullError,
+    Entry,
     MissingError,
     Origin,
     RefusedError,
@@ -29,7 +31,7 @@ from unshade_worker.contents import Content
 from unshade_worker.fetch import READ_UNSEEN, Inputs, missing_mask, read_inputs
 from unshade_worker.mosaics import StoredMosaic, is_redrawn
 from unshade_worker.originals import Original
-from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, stalled
+from unshade_worker.outcome import OUTPUT_KEPT, RESTORED, Outcome, Write, ended, keys_in, stalled
 from unshade_worker.reruns import Conflict, Found, Reruns
 from unshade_worker.settings import FUSED
 from unshade_worker.stores import Stores
@@ -60,8 +62,11 @@ class PhotoTask:
         self._split = split
         self._stores, self._spec, self._reruns, self._token = stores, stores.spec, reruns, token
 
-    def fetch(self, photo: PhotoRow) -> Inputs | Outcome:
-        """The inputs, or the outcome if nothing has to be decoded."""
+    def fetch(self, photo: PhotoRow, askers: Executor) -> Inputs | Outcome:
+        """The inputs, or the outcome if nothing has to be decoded.
+
+        The `askers` make requests on the side, since a batch waits for its first photo's fetch and its last's write.
+        """
         if photo.attempts >= MOST_ATTEMPTS:
             return self._with_copy(ended(photo, State.FAILED, f"{photo.error}, {MOST_ATTEMPTS} times", tried=False))
         if kind := why_not_a_photo(photo.path, self._spec.options):
@@ -69,11 +74,15 @@ class PhotoTask:
                 return ended(photo, State.SKIPPED, "overviews, which would show the shadows", tried=False)
             return self._copy(ended(photo, State.COPIED, kind))
         start = time.perf_counter()
+        is_last = photo.stage == self._spec.stages[-1]
+        looks = [askers.submit(self._reruns.look, each) for each in targets_of(self._spec, photo.path) if is_last]
         inputs = read_inputs(self._stores, photo)
-        if photo.stage == self._spec.stages[-1]:
-            self._inspect_targets(inputs)
+        if is_last:
+            self._inspect_targets(inputs, looks)
             if not inputs.due:
                 return self._up_to_date(photo, inputs)
+            dest = self._stores.places[self._spec.dest.url]
+            askers.submit(dest.prepare_for, Origin(self._stores.source, photo.path))
         if self._stores.masks and not inputs.mask_version:
             raise missing_mask(self._stores.masks, photo.path)
         inputs.seconds = time.perf_counter() - start
@@ -88,7 +97,7 @@ class PhotoTask:
     def memory_unseen(self, photo: PhotoRow) -> int:
         """A guess from the size alone, so that a very large file is not even read before there is room."""
         is_read = photo.stage in (self._spec.stages[0], self._spec.stages[-1])
-        is_read &= format_by_name(photo.path) != "pdf"  # that stays on the disk
+        is_read &= not stays_on_disk(photo.path)
         if photo.size <= READ_UNSEEN or not is_read or why_not_a_photo(photo.path, self._spec.options):
             return 0
         return min(MEMORY_A_FILE_BYTE * photo.size, MOST_MEMORY_UNSEEN)
@@ -145,9 +154,9 @@ class PhotoTask:
         outcome.workspace = workspace
         return outcome
 
-    def _inspect_targets(self, inputs: Inputs) -> None:
-        for target in targets_of(self._spec, inputs.original.path, inputs.mask_version):
-            found = self._reruns.inspect(target, inputs.original)
+    def _inspect_targets(self, inputs: Inputs, looks: list[Future[Entry | None]]) -> None:
+        for target, look in zip(targets_of(self._spec, inputs.original.path, inputs.mask_version), looks, strict=True):
+            found = self._reruns.identify(target, look.result(), inputs.original)
             if write := self._reruns.keep(found, inputs.original):
                 inputs.kept.append(write)
             else:
@@ -159,14 +168,16 @@ class PhotoTask:
         outcome.writes = inputs.kept
         return outcome
 
-    def _hand_on(self, photo: PhotoRow, inputs: Inputs, carried: bytes) -> Outcome:
+    def _hand_on(self, photo: PhotoRow, inputs: Inputs, piece: bytes) -> Outcome:
         # The token in the name keeps a worker that lost its lease from replacing its successor's fields.
         key, stages = f"{self._spec.scratch_prefix}/{photo.id}-{self._token}", self._spec.stages
-        columns = {"stage": stages[stages.index(photo.stage) + 1], "carried": key, "mask_version": inputs.mask_version}
-        store = partial(
-            self._stores.scratch.write, key, carried, origin=Origin(self._stores.source, photo.path, derived=True)
-        )
-        return Outcome(photo, columns | _identity(inputs.original), hand_on=store, weight=len(carried))
+        scratch, earlier = self._stores.scratch, keys_in(photo.carried)
+        columns: dict[str, Any] = {"stage": stages[stages.index(photo.stage) + 1], "carried": " ".join([*earlier, key])}
+        columns |= {"mask_version": inputs.mask_version} | _identity(inputs.original)
+        # The first piece is as closed as the source, and has just been read.
+        origin = Origin(scratch, earlier[0]) if earlier else Origin(self._stores.source, photo.path)
+        store = partial(scratch.write, key, piece, origin=origin._replace(derived=True))
+        return Outcome(photo, columns, hand_on=store, weight=len(piece))
 
     def _finish(self, photo: PhotoRow, inputs: Inputs, rendered: "Rendered", files: _Files) -> Outcome:
         outcome = ended(photo, State.UNCHANGED if files.picture is None else State.DONE)

@@ -13,7 +13,7 @@ from unshade.mosaic.source import opener_of
 from unshade.output import content_type, why_not_a_photo
 from unshade_storage.ledger import outputs
 from unshade_storage.ledger.outputs import Record
-from unshade_storage.objects import MISSING, MissingError, Origin, open_store
+from unshade_storage.objects import MISSING, Entry, MissingError, Origin, open_store
 from unshade_worker import contents, edits, originals
 from unshade_worker.contents import Content, comparable, stored
 from unshade_worker.freshness import is_same_choice, is_up_to_date
@@ -81,9 +81,14 @@ class Reruns:
             self._records[place].update(self._transact(lambda db: outputs.records(db, self._ids[place], keys)))
 
     def inspect(self, target: Target, original: Original) -> Found:
-        """Look at what is there. Raises `PhotoError` if the name belongs to another source file."""
-        store, record = self._stores.store_for(target), self._records[target.place].get(target.key)
-        entry = store.stat(target.name)
+        return self.identify(target, self.look(target), original)
+
+    def look(self, target: Target) -> Entry | None:
+        return self._stores.store_for(target).stat(target.name)
+
+    def identify(self, target: Target, entry: Entry | None, original: Original) -> Found:
+        """What the `entry` in the target's place is. Raises `PhotoError` if the name belongs to another source file."""
+        record = self._records[target.place].get(target.key)
         # A name that this job has announced is taken, even before its file appears.
         if record and (entry or record.job_id == self._job_id):
             self._check_owner(target, record, original)
@@ -91,7 +96,7 @@ class Reruns:
             return Found(target, record)
         if record and entry.version == record.version:
             return Found(target, record, entry.version, record.sha256)
-        sha256, version = store.digest(target.name)
+        sha256, version = self._stores.store_for(target).digest(target.name)
         return Found(target, record, version, sha256)
 
     def keep(self, found: Found, original: Original) -> Write | None:

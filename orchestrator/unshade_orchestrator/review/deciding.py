@@ -1,6 +1,7 @@
 """Accepts a photo or restores its original. Either way its output becomes a fix, which later runs keep."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Literal, TypeVar, cast
 
@@ -73,7 +74,7 @@ def _rewrite(desk: Desk, draft: Draft, seen: Standing, decision: str) -> None:
     edits, restoring = seen.edits, decision == "restored"
     if restoring and edits[-1:] != (Strength(0.0),):
         edits = (*edits, Strength(0.0))  # which Undo takes back
-    carried = mask = None
+    carried, mask = [], None
     if strokes_of(edits) and not restoring:
         carried, mask = draft.carried(edits), masks.write(mask_of(draft.scene(edits)[0]) * np.uint8(255), "plain")
     outcome = _outcome(desk, _fixing(desk.spec, edits, restoring), seen, carried)
@@ -101,7 +102,7 @@ def _fixing(spec: Spec, edits: Edits, restoring: bool) -> Spec:
     return replace(spec, models=models.versions(recipe))
 
 
-def _outcome(desk: Desk, spec: Spec, seen: Standing, carried: bytes | None) -> Outcome:
+def _outcome(desk: Desk, spec: Spec, seen: Standing, carried: list[bytes]) -> Outcome:
     def transact(work: Callable[[Connection], _Result]) -> _Result:
         with desk.ledger.read() as db:
             return work(db)
@@ -112,7 +113,8 @@ def _outcome(desk: Desk, spec: Spec, seen: Standing, carried: bytes | None) -> O
     photo = cast(PhotoRow, SimpleNamespace(id=0, path=path, size=0, stage=FUSED, attempts=0, **blank))
     reruns = transact(lambda db: Reruns(db, transact, stores, desk.job_id, [path]))
     task = PhotoTask(stores, reruns, "", split={photo.id})  # so a mosaic's windows are all made here
-    inputs = task.fetch(photo)
+    with ThreadPoolExecutor() as askers:
+        inputs = task.fetch(photo, askers)
     if not isinstance(inputs, Inputs) or inputs.original.sha256 != seen.with_output()[0].source_sha256:
         raise ReviewError(_CHANGED)
     inputs.carried = carried

@@ -70,24 +70,24 @@ class Draft:
             self._guided = strokes, guiding.guided(studied, self._recipe, found) if strokes else studied, found
         return self._guided[1:]
 
-    def carried(self, edits: Edits) -> bytes:
+    def carried(self, edits: Edits) -> list[bytes]:
         """What the stages would hand to the last step, with the first page as it was previewed."""
-        return files.carrying([self.scene(edits)[0].to_bytes(), *self._scenes[1:]])
+        return files.carrying([self.scene(edits)[0], *self._scenes[1:]])
 
     @cached_property
-    def _scenes(self) -> list[bytes]:
+    def _scenes(self) -> tuple[Scene, ...]:
         inputs, masks = self.inputs, self._stores.masks
         if masks and inputs.mask is None:
             raise missing_mask(masks, self._path)
         given: dict[str, Any] = {"mask": inputs.mask, "later_masks": inputs.later_masks}
-        return files.carried_scenes(files.advance(inputs.data, self._recipe, self._spec.options, STAGES, **given))
+        return files.carried_scenes([files.advance(inputs.data, self._recipe, self._spec.options, STAGES, **given)])
 
     @cached_property
     def _studied(self) -> Scene:
         if self.inputs.mosaic or not self._scenes:
             kind = "an orthomosaic" if self.inputs.mosaic else "so long a document"
             raise ReviewError(f"{kind} has no mask or preview here, and takes no strokes: undo any that you made")
-        return Scene.from_bytes(self._scenes[0])
+        return self._scenes[0]
 
 
 def mask_of(scene: Scene) -> Array:

@@ -6,9 +6,11 @@ import secrets
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import PurePosixPath
+from threading import Lock
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
@@ -23,6 +25,16 @@ from unshade_storage.objects.store import ANY, MISSING, Entry, ListingPage, Orig
 
 _FEW_KEYS = 4
 _DAY = 24 * 3600
+_MOST_REMEMBERED = 2000
+
+
+@dataclass
+class _Seen:
+    """What a file that is made from an object takes from it, as of its last reading."""
+
+    head: Any
+    tags: dict[str, str] | None = None
+    asking: Lock = field(default_factory=Lock)
 
 
 class S3Store(Store):
@@ -36,6 +48,7 @@ class S3Store(Store):
         self.guard = Guard(survey) if survey else None
         """None until `check_writable` has tried the server."""
         self._bucket_seen, self._has_tags = False, True
+        self._seen: dict[str, _Seen] = {}
 
     def locate(self, key: str) -> str:
         return f"{self.url}/{key}"
@@ -119,6 +132,9 @@ class S3Store(Store):
         with closing(Download(partial(client().get_object, **self._at(key)), self.locate(key))) as download:
             entry = Entry(key, download.answer["ContentLength"], _version(download.answer))
             self._check_version(entry, version)
+            if len(self._seen) >= _MOST_REMEMBERED:
+                self._seen.clear()
+            self._seen[key] = _Seen(download.answer | {"Body": None})
             yield download, entry
 
     def put(
@@ -126,6 +142,13 @@ class S3Store(Store):
     ) -> str:
         with self._upload(key, self._traits_for(key, content_type, origin), expect) as upload:
             return _version(upload.from_stream(stream, size))
+
+    def prepare_for(self, origin: Origin) -> None:
+        with suppress(StoreError):
+            if isinstance(origin.store, S3Store):
+                origin.store._head_and_tags(origin.key)
+            if not self._bucket_seen:
+                self._check_bucket()
 
     def align(self, key: str, origin: Origin, version: str) -> str:
         """Only another upload changes an object's metadata, which a date alone is not worth."""
@@ -185,6 +208,13 @@ class S3Store(Store):
         self._has_tags = tags is not None
         return tags or {}
 
+    def _head_and_tags(self, key: str) -> tuple[Any, dict[str, str]]:
+        seen = self._seen.get(key) or _Seen(self._head(key))
+        with seen.asking:
+            if seen.tags is None:
+                seen.tags = self._tags(key)
+            return seen.head, seen.tags
+
     def _check_tags(self) -> None:
         """Raise if a file may be read but its tags may not, so that a job stops before every photo has failed."""
         readable: dict[str, str] = {}
@@ -198,8 +228,8 @@ class S3Store(Store):
         typed = Traits({"ContentType": content_type} if content_type else {})
         if origin is None or not isinstance(origin.store, S3Store):
             return typed.dated(origin.date() if origin else None)
-        head = origin.store._head(origin.key)
-        traits = Traits.of(head, origin.store._tags(origin.key))
+        head, tags = origin.store._head_and_tags(origin.key)
+        traits = Traits.of(head, tags)
         if not origin.verbatim:
             traits = traits.for_other_bytes()
         if origin.derived or PurePosixPath(key).name != PurePosixPath(origin.key).name:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import boto3
@@ -14,6 +14,7 @@ import botocore.session
 import urllib3.exceptions
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
+from botocore.utils import determine_content_length
 
 from unshade_storage.objects.errors import (
     ChangedError,
@@ -37,6 +38,7 @@ _DEFAULTS = {
     "response_checksum_validation": "when_required",
 }
 """Each yields to its AWS_* variable, and to the profile."""
+_SMALL_BODY = 2 << 20
 _FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
 
 _BAD_CREDENTIALS = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "SignatureDoesNotMatch"}
@@ -91,9 +93,16 @@ def _client(*_cache_key: object) -> "S3Client":
         for name, value in _DEFAULTS.items():
             if f"AWS_{name.upper()}" not in os.environ and name not in session.get_scoped_config():
                 session.set_config_variable(name, value)
+        session.get_component("event_emitter").register_last("before-call.s3", _send_small_bodies_at_once)
         return boto3.Session(botocore_session=session).client("s3", config=_CONFIG)
     except (BotoCoreError, ValueError) as error:
         raise UnreachableError(f"the AWS settings are wrong: {_without_logins(error)}") from None
+
+
+def _send_small_bodies_at_once(params: dict[str, Any], **_: object) -> None:
+    """boto3 asks leave for every upload, which costs a round trip."""
+    if "Expect" in params["headers"] and (determine_content_length(params["body"]) or 0) < _SMALL_BODY:
+        del params["headers"]["Expect"]
 
 
 @contextmanager

@@ -150,6 +150,9 @@ class Store(ABC):
     def sweep(self, older_than: float) -> int:
         """Remove what interrupted writes left more than `older_than` seconds ago, and count it."""
 
+    def prepare_for(self, origin: Origin) -> None:  # noqa: B027
+        """Ask now what a later write from `origin` would have to wait for. Any failure is left to that write."""
+
     def read(self, key: str, *, version: str | None = None, limit: int | None = None) -> tuple[bytes, str]:
         """A file's bytes and their version. A file of more than `limit` bytes is refused unread."""
         with self.open(key, version) as (stream, entry):
