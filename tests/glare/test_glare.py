@@ -79,15 +79,15 @@ def floodlights():
 
 
 @pytest.mark.parametrize(
-    ("gloss", "roughness", "least"),
-    [(0.4, 0.15, 18.2), (0.6, 0.05, 13.1), (4, 0.06, 20.4)],
+    ("gloss", "roughness", "least", "blotch"),
+    [(0.4, 0.15, 18.2, 5), (0.6, 0.05, 13.1, 9.1), (4, 0.06, 20.4, 11.5)],
     ids=["broad", "sharp", "clipped"],
 )
-def test_highlights_go_and_leave_no_dark_blotch(gloss, roughness, least):
+def test_highlights_go_and_leave_no_dark_blotch(gloss, roughness, least, blotch):
     glossy = balls(320, gloss, roughness)
     result = unshade.process(glossy, RECIPE).image
     assert gain(result, glossy) > least
-    assert (MATT.astype(int) - result).mean(axis=2).max() < 11.5
+    assert (MATT.astype(int) - result).mean(axis=2).max() <= blotch
 
 
 def test_the_mask_covers_the_highlights_and_little_else():
