@@ -33,6 +33,8 @@ TIME_LIMIT, SECONDS_A_PHOTO = 6, 2
 class FaultRun:
     """The environment must name the cluster, whose ledger is empty."""
 
+    _frozen: Worker
+
     def __init__(self, folder: Path, redis: Redis, postgres: Postgres, s3: S3, outage: float) -> None:
         self._folder, self._redis, self._servers, self._outage = folder, redis, (redis, postgres, s3), outage
         bucket = s3.new_bucket()
@@ -48,7 +50,7 @@ class FaultRun:
     def run(self, pairs: Iterable[photos.Pair], *, staged: bool) -> dict[str, Any]:
         """Raises `AssertionError` for any promise that was broken."""
         self._upload(pairs)
-        # Photos are slow until the last fault is over, so that the job outlasts them all.
+        # Photos are slow until the last fault has struck, so that the job outlasts them all.
         self._faults |= with_faults(FAULT_DELAY=SECONDS_A_PHOTO / (len(STAGES) if staged else 1))
         (self._folder / "window").write_text(str(WINDOWS // 2))
         start = time.monotonic()
@@ -57,9 +59,8 @@ class FaultRun:
             for fault in self._faults_in_order():
                 self._await_progress()
                 fault()
-            self._await_progress()
-            (self._folder / "hurry").touch()
             finished(1, 1800)
+            self._frozen.stop()  # it drains, so every write that it had left has been tried
         return self._verify() | {"seconds": round(time.monotonic() - start)}
 
     def _faults_in_order(self) -> list[Callable[[], object]]:
@@ -130,11 +131,12 @@ class FaultRun:
         order.write_text(".jpg")
         running = [worker for worker in self._workers if worker.running]
         frozen = until(lambda: [w for w in running if psutil.Process(w.pid).status() == psutil.STATUS_STOPPED])[0]
-        name = order.with_suffix(".key").read_text()
+        self._frozen, name, lost = frozen, order.with_suffix(".key").read_text(), len(frozen.events("lease lost"))
         self._source.write(name, self._with_other_pixels(name))
+        (self._folder / "hurry").touch()
         until(lambda: self._column(select(table.finished_at).where(table.path == name))[0])
         frozen.signal_group(signal.SIGCONT)
-        until(lambda: frozen.events("lease lost"))
+        until(lambda: len(frozen.events("lease lost")) > lost)
 
     def _note_untouched(self) -> None:
         table = schema.photos.c
