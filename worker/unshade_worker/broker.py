@@ -42,6 +42,8 @@ def parse(url: str) -> Address:
 
 
 def check(url: str) -> None:
+    from ssl import SSLCertVerificationError
+
     import redis
 
     address = parse(url)
@@ -52,7 +54,7 @@ def check(url: str) -> None:
         raise SettingsError(_FORM) from None
     except redis.RedisError as error:
         failure = f"cannot reach the broker at {urlsplit(url).netloc.rpartition('@')[2]}: {error}"
-        if "CERTIFICATE_VERIFY_FAILED" in failure:  # redis-py passes on only the text
+        if isinstance(error.__context__, SSLCertVerificationError):
             failure += " Use the name on its certificate, and add ?ssl_ca_certs=FILE for a private authority."
         raise BrokerError(failure) from None
 

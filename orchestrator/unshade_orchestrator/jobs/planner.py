@@ -56,27 +56,27 @@ class Planner:
 
     def _by_kind(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Entry], list[Listed]]:
         """The photos, the other files to copy, and the files whose result is already plain."""
-        photos, others, settled, followers = [], [], [], self._followers(entries)
+        photos, others, unreadable, skipped, followers = [], [], [], [], self._followers(entries)
         for entry in entries:
             kind = why_not_a_photo(entry.key, self._spec.options)
             if entry.problem:
-                settled.append(self._unreadable(entry, kind))
+                unreadable.append(self._unreadable(entry, kind))
             elif kind is None:
                 photos.append(entry)
             elif self._spec.copy_others or entry.key in followers:
                 others.append(entry)
             else:
-                settled.append(Listed(entry.key, entry.size, State.SKIPPED, kind))
-        return photos, others, self._naming_sidecars(photos, settled)
+                skipped.append(Listed(entry.key, entry.size, State.SKIPPED, kind))
+        return photos, others, unreadable + self._naming_sidecars(photos, skipped)
 
-    def _naming_sidecars(self, photos: list[Entry], settled: list[Listed]) -> list[Listed]:
+    def _naming_sidecars(self, photos: list[Entry], skipped: list[Listed]) -> list[Listed]:
         """Those that a picture takes along have no task, but should not read as left behind."""
-        skipped = {file.path: file for file in settled if file.error == "sidecar"}
-        looking = [entry.key for entry in (photos if skipped else ()) if looks_for_sidecars(self._stores, entry.key)]
-        found = (find_sidecars(path, skipped.get, self._spec.options) for path in looking)
-        taken = {file for sidecars in found for file in sidecars.values()}
+        sidecars = {file.path: file for file in skipped if is_sidecar(file.path)}
+        looking = [entry.key for entry in (photos if sidecars else ()) if looks_for_sidecars(self._stores, entry.key)]
+        found = (find_sidecars(path, sidecars.get, self._spec.options) for path in looking)
+        taken = {file for each in found for file in each.values()}
         return [
-            file._replace(error="sidecar that goes with its picture") if file in taken else file for file in settled
+            file._replace(error="sidecar that goes with its picture") if file in taken else file for file in skipped
         ]
 
     def _followers(self, entries: Sequence[Entry]) -> set[str]:
