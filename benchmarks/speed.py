@@ -8,6 +8,7 @@ import argparse
 import os
 import shutil
 import statistics
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,8 @@ def stages(trial: Trial, folder: Path) -> None:
     photos, rows = [cv2.resize(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB), (640, 425)) for path in trial.small], []
     for preset in trial.presets:
         whole = statistics.median(cpu_seconds(partial(unshade.process, photo, preset)) for photo in photos)
-        timings = [unshade.process(photo, preset).timings for photo in photos]
+        with mock.patch("time.perf_counter", time.process_time):
+            timings = [unshade.process(photo, preset).timings for photo in photos]
         parts = [statistics.median(each.get(step, 0) for each in timings) for step in STEPS]
         rows.append([f"`{preset}`", _ms(whole), *map(_ms, parts)])
     print_table([f"640×425, median of {len(photos)}", "Whole", *STEPS], rows)
