@@ -112,7 +112,7 @@ def _rate(folder: Path, stack: Stack, args: argparse.Namespace, count: int, long
             figures[f"cluster, {name}"] = measure(job), milliseconds_in_library(job), cpu / count
     reference, *_ = next(iter(figures.values()))
     rows = [
-        [name, f"{each:.1f}", f"{each / reference:.0%}", f"{ms:.0f} ms", f"{1000 * cpu:.0f} ms"]
+        [name, f"{each:.2f}", f"{each / reference:.0%}", f"{ms:.0f} ms", f"{1000 * cpu:.0f} ms"]
         for name, (each, ms, cpu) in figures.items()
     ]
     title = f"{count} photos of {longest:,} pixels, slots: {args.slots}"
