@@ -19,7 +19,7 @@ from unshade.ops.arrays import Array
 BATCH = 4
 SIZES = [(288, 14), (288, 16), (320, 15), (320, 17), (352, 16), (384, 18)]
 """The image's side in pixels and the overview's in patches. They vary so that any pair serves afterwards."""
-_DARK_THING_WEIGHT = 7
+_DARK_THING_WEIGHT = 5
 
 
 def fit(

@@ -41,6 +41,20 @@ def bounced(rng: Generator, shaded: Array, lit: Array, cover: Array, things: Arr
     return np.sqrt(np.maximum(shaded, 0) ** 2 + lit * lit * thrown * cover[..., None])
 
 
+def falloff(rng: Generator, side: int) -> Array:
+    """The light of a lamp or a flash, which fades away from its spot."""
+    offsets = np.indices((side, side), np.float32) / side - np.float32(rng.uniform(0.3, 0.9, (2, 1, 1)))
+    return np.exp(np.float32(-rng.uniform(0.3, 2.5)) * np.square(offsets).sum(axis=0))[..., None]
+
+
+def crushed(rng: Generator, image: Array, gain: Array) -> tuple[Array, Array]:
+    """The image and its gain under a hard tone curve, in which shadows are all but black."""
+    power, black = np.float32(rng.uniform(1.2, 1.9)), np.float32(rng.uniform(0, 0.05))
+    exposure = np.float32(max(image.mean(), 0.05) ** ((1 - power) * rng.uniform(0.3, 0.8)))
+    shaded, lit = (np.clip(np.maximum(each, 0) ** power * exposure - black, 0, 1) for each in (image, image * np.exp(gain)))
+    return shaded, np.log((lit + 0.03) / (shaded + 0.03))
+
+
 def regrade(rng: Generator, image: Array, amount: float = 1) -> Array:
     """Another exposure, white balance and saturation."""
     saturation = 1 + amount * rng.uniform(-0.4, 0.25)

@@ -29,6 +29,8 @@ class OwnSampler:
     def draw(self, side: int) -> Sample:
         """A sample of any kind, with its image as uint8."""
         sample = self.scene_of_any_kind(side)
+        if not sample.is_page and self.rng.random() < 0.12:
+            sample.image, sample.gain = light.crushed(self.rng, sample.image, sample.gain)
         if self.rng.random() < 0.06:
             luma = np.tile([0.299, 0.587, 0.114], (3, 1))
             sample.image, sample.gain = cv2.transform(sample.image, luma), cv2.transform(sample.gain, luma)
@@ -39,7 +41,7 @@ class OwnSampler:
         return self._real(*self._view(self._any(self.masked), side))
 
     def _real(self, photo: Array, mask: Array, known: Array | float = 1.0) -> Sample:
-        if self.rng.random() < 0.5:
+        if self.rng.random() < 0.3:
             photo = np.maximum(dark_things.blackened(self.rng, photo, mask), 0)
         photo = light.regrade(self.rng, photo ** np.float32(log_uniform(self.rng, 0.8, 1.25)))
         gain, trust = light.edge_ratio(photo, mask)

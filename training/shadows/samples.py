@@ -24,29 +24,35 @@ class Sampler(OwnSampler):
         self.outlines = [mask for _, mask in sources.labelled if 12 < mask.mean() < 150]
         self.pages = [drawings.page(rng, sources.shadowless) for _ in range(150)]
         self.shares = {
-            self.labelled: 0.22,
-            self.everyday: 0.17,
-            self.unlit: 0.05,
-            self.town: 0.08,
-            self.mosaic: 0.02,
-            self.pair: 0.14,
-            self.shadowless: 0.08,
+            self.labelled: 0.21,
+            self.everyday: 0.13,
+            self.unlit: 0.04,
+            self.town: 0.07,
+            self.district: 0.03,
+            self.mosaic: 0.01,
+            self.pair: 0.16,
+            self.shadowless: 0.07,
             self.graphic: 0.01,
-            self.surface: 0.07,
-            self.still_life: 0.04,
+            self.surface: 0.05,
+            self.still_life: 0.11,
             self.aerial: 0.03,
             self.scene: 0.01,
             self.portrait: 0.03,
             self.face: 0.02,
-            self.page: 0.03,
+            self.page: 0.02,
         }
 
     def pair(self, side: int) -> Sample:
-        shaded, lit = self._view([read(path) for path in self._any(self.sources.srd)], side, 0.8)
+        shaded, lit = self._view([read(path) for path in self._any(self.sources.srd)], side, 0.7)
         lit = pairs.matched(shaded, lit)
         mask, gain = pairs.shadow_of(shaded, lit, side / 320)
         has_shadow = 1.0 if mask.mean() > 0.01 else UNKNOWN
-        return Sample(shaded, mask, gain, has_shadow=has_shadow, lit=lit, is_complete=False, is_real_pair=True)
+        sample = Sample(shaded, mask, gain, has_shadow=has_shadow, lit=lit, is_complete=False, is_real_pair=True)
+        if self.rng.random() < 0.25:
+            # Almost nothing stands in these shadows.
+            things = standing.Things.under_one_sun(self.rng, side, self.sources.cutouts)
+            lay_on(sample, things.picture, things.shape)
+        return sample
 
     def town(self, side: int) -> Sample:
         tiles = self.sources.city
@@ -56,6 +62,10 @@ class Sampler(OwnSampler):
             mask, known = mask * (1 - water), np.maximum(known, water)
         return self._real(photo, mask, known)
 
+    def district(self, side: int) -> Sample:
+        """Four orthophotos at half size, whose shadows are as small as they are in the whole of a drone's frame."""
+        return self._four([self._any(self.sources.city)[:3] for _ in range(4)], side)
+
     def everyday(self, side: int) -> Sample:
         return self._real(*self._view(self._any(self.sources.everyday)[:3], side, 0.6))
 
@@ -64,8 +74,7 @@ class Sampler(OwnSampler):
         others = [self._any(self.sources.shadowless) for _ in range(self.rng.integers(4))]
         parts = [(photo, np.zeros(photo.shape[:2], np.uint8)) for photo in others]
         parts += [self._any(self.masked) for _ in range(4 - len(others))]
-        views = [self._view(parts[index], side // 2, 0.7) for index in self.rng.permutation(4)]
-        return self._real(*(np.vstack([np.hstack(each[:2]), np.hstack(each[2:])]) for each in zip(*views, strict=True)))
+        return self._four(parts, side)
 
     def shadowless(self, side: int) -> Sample:
         photos = self.sources.shadowless if self.rng.random() < 0.85 else self.sources.patterns
@@ -105,23 +114,24 @@ class Sampler(OwnSampler):
         return sample
 
     def still_life(self, side: int) -> Sample:
-        """Black, vivid and patterned things in the sun, with shadows that may be thin, and nearly black."""
-        rng, lit = self.rng, self._material(side)
-        if rng.random() < 0.4:
-            paint = np.float32(rng.beta(0.8, 0.8, 3) * 0.7 + 0.2) * (lit / lit.mean(axis=(0, 1))) ** 0.5
-            lit = over(np.clip(paint, 0, 1), lit, blur(shapes.outline(rng, side, self.outlines), 0.7))
-        if rng.random() < 0.3:
-            lit = dark_things.marked(rng, lit)
-        lit = light.regrade(rng, lit)
-        things, cover = standing.silhouettes(rng, side, self.outlines)
-        gain = light.shadow_gain(rng, cover, rng.uniform(0.45, 2.1))
+        """Real things in the sun or a flash, some of them black, with shadows that may be thin, and nearly black."""
+        rng, horizon = self.rng, self.rng.uniform(0.1, 0.55) * (self.rng.random() < 0.4)
+        things = standing.Things.under_one_sun(rng, side, self.sources.cutouts, horizon)
+        is_snow, cover = rng.random() < 0.08, things.cover
+        lit = self._snow(side) if is_snow else self._ground(side)
+        if horizon:
+            far = np.broadcast_to(np.float32(np.arange(side) < horizon * side)[:, None], cover.shape).copy()
+            [backdrop] = self._view([self._any(self.sources.shadowless)], side)
+            lit, cover = over(backdrop, standing.receding(rng, lit, horizon), blur(far, 1)), cover * (1 - far)
+        elif rng.random() < 0.3:
+            lit = lit * light.falloff(rng, side)
+        depth = rng.uniform(0.3, 1.3) if is_snow or rng.random() < 0.55 else rng.uniform(1.1, 2.5)
+        gain = light.shadow_gain(rng, cover, min(depth, 2.2), rng.uniform(0.35, 0.95) if is_snow else None)
         # Close under a thing, the sky is hidden too.
-        gain *= 1 + np.float32(rng.uniform(0, 0.9)) * blur(np.max(things, axis=0), rng.uniform(3, 14))[..., None]
-        sample = Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit)
-        paints = [standing.painted(rng, *self._view([self._any(self.sources.shadowless)], side)) for _ in things]
-        sample.image = light.bounced(rng, sample.image, lit, cover, sum(map(scaled, paints, things)))
-        for paint, thing in zip(paints, things, strict=True):
-            lay_on(sample, paint, thing)
+        gain *= 1 + np.float32(rng.uniform(0, 0.9)) * blur(things.shape, rng.uniform(3, 14))[..., None]
+        shaded = light.bounced(rng, light.shade(rng, lit, gain), lit, cover, scaled(things.picture, things.shape))
+        sample = Sample(shaded, mask_of(cover), gain, lit=lit)
+        lay_on(sample, things.picture, things.shape)
         sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
         return sample
 
@@ -233,14 +243,34 @@ class Sampler(OwnSampler):
         gain = light.shadow_gain(rng, cover, log_uniform(rng, 0.15, 1.7)) + uneven
         return Sample(lit * np.exp(-gain), mask_of(cover), gain, has_shadow=float(shaded), is_page=1.0, lit=lit)
 
+    def _four(self, parts: list[tuple[Array, ...]], side: int) -> Sample:
+        views = [self._view(parts[index], side // 2, 0.7) for index in self.rng.permutation(4)]
+        return self._real(*(np.vstack([np.hstack(each[:2]), np.hstack(each[2:])]) for each in zip(*views, strict=True)))
+
     def _cast(self, lit: Array, softness: float, depths: tuple[float, float], foliage: float = 0.2) -> Sample:
         rng = self.rng
         if rng.random() < foliage:
             cover = shapes.foliage(rng, len(lit))
         else:
             cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
+        if rng.random() < 0.08:
+            # Nearly all is in shade, and only a corner shows the sun.
+            cover = 1 - shapes.soften(rng, shapes.corner(rng, len(lit)), softness)
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
         return Sample(light.shade(rng, lit, gain), mask_of(cover), gain, has_shadow=float(cover.max() > 0.3), lit=lit)
+
+    def _ground(self, side: int) -> Array:
+        rng, ground = self.rng, self._material(side)
+        if rng.random() < 0.4:
+            paint = np.float32(rng.beta(0.8, 0.8, 3) * 0.7 + 0.15) * (ground / ground.mean(axis=(0, 1))) ** 0.5
+            where = blur(shapes.straight(rng, side), 0.7) if rng.random() < 0.5 else np.ones_like(paint[..., 0])
+            ground = over(np.clip(paint, 0, 1), ground, where)
+        return light.regrade(rng, dark_things.marked(rng, ground) if rng.random() < 0.25 else ground)
+
+    def _snow(self, side: int) -> Array:
+        grain = self._material(side, 0.3).mean(axis=2, keepdims=True)
+        white = np.float32(self.rng.uniform(0.6, 0.95) * self.rng.normal([0.96, 0.98, 1.02], 0.02))
+        return np.clip(grain / grain.mean() * white, 0, 1)
 
     def _material(self, side: int, contrast: float = 1) -> Array:
         rng = self.rng

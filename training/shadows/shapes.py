@@ -54,6 +54,19 @@ def outline(rng: Generator, side: int, masks: list[Array], least: float = 0.01) 
             return shape.astype(np.float32)
 
 
+def straight(rng: Generator, side: int) -> Array:
+    """A polygon or bars, as paint and paving have."""
+    return (_polygon if rng.random() < 0.6 else _bars)(rng, side).astype(np.float32)
+
+
+def corner(rng: Generator, side: int) -> Array:
+    """What a wavering line cuts off a side or a corner."""
+    down, across = np.indices((side, side), np.float32) / side
+    angle = rng.uniform(0, 2 * np.pi)
+    level = np.cos(angle) * down + np.sin(angle) * across + rng.uniform(0, 0.04) * waves(rng, side, rng.uniform(2, 14))
+    return np.float32(level > np.quantile(level[::8, ::8], rng.uniform(0.65, 0.92)))
+
+
 def soften(rng: Generator, shape: Array, sigma: float) -> Array:
     """A penumbra that widens across the picture, as it does away from the caster."""
     farther = np.clip(0.5 + 0.5 * waves(rng, len(shape), 1), 0, 1)

@@ -54,6 +54,8 @@ class Sources:
     """The sunny tiles that have the fewest shadows of their own."""
     city: list[Corrected]
     everyday: list[Corrected]
+    cutouts: list[Array]
+    """People, animals and things, as RGBA."""
     srd: list[tuple[Path, Path]]
     """Real pairs, which are too many to hold."""
 
@@ -79,6 +81,7 @@ class Sources:
             orthophotos=sorted(tiles, key=lambda tile: np.mean(tile[::4, ::4, 0] < 80))[: len(tiles) // 2],
             city=corrected("aerial/"),
             everyday=corrected("unlabelled/"),
+            cutouts=[read(path, cv2.IMREAD_UNCHANGED)[..., [2, 1, 0, 3]] for path in sorted((data / "cutouts").iterdir())],
             srd=list(zip(*(sorted((data / "srd" / kind).iterdir()) for kind in ("input", "target")), strict=True)),
         )
 
