@@ -51,7 +51,9 @@ def crushed(rng: Generator, image: Array, gain: Array) -> tuple[Array, Array]:
     """The image and its gain under a hard tone curve, in which shadows are all but black."""
     power, black = np.float32(rng.uniform(1.2, 1.9)), np.float32(rng.uniform(0, 0.05))
     exposure = np.float32(max(image.mean(), 0.05) ** ((1 - power) * rng.uniform(0.3, 0.8)))
-    shaded, lit = (np.clip(np.maximum(each, 0) ** power * exposure - black, 0, 1) for each in (image, image * np.exp(gain)))
+    shaded, lit = (
+        np.clip(np.maximum(each, 0) ** power * exposure - black, 0, 1) for each in (image, image * np.exp(gain))
+    )
     return shaded, np.log((lit + 0.03) / (shaded + 0.03))
 
 

@@ -33,9 +33,10 @@ class Sampler(OwnSampler):
             self.pair: 0.16,
             self.shadowless: 0.07,
             self.graphic: 0.01,
-            self.surface: 0.05,
+            self.surface: 0.04,
             self.still_life: 0.11,
-            self.aerial: 0.03,
+            self.aerial: 0.02,
+            self.dappled: 0.02,
             self.scene: 0.01,
             self.portrait: 0.03,
             self.face: 0.02,
@@ -170,7 +171,7 @@ class Sampler(OwnSampler):
         [lit] = self._view([photo], side, *((0.7, 1), (0.25, 0.8), (0.5, 1))[kind])
         lit = light.regrade(rng, lit * np.float32(max(rng.uniform(0.35, 0.5) / lit.mean(), 1)), 0.6)
         if (shape := rng.random()) < 0.3:
-            cover = shapes.foliage(rng, side)
+            cover = (shapes.foliage if shape < 0.18 else shapes.far_foliage)(rng, side)
         elif shape < 0.65:
             real = shapes.warp(rng, self._any(sources.city).mask, side, rng.uniform(0.7, 1.6))
             cover = blur(real.astype(np.float32) / 255, rng.uniform(0.3, 1))
@@ -182,20 +183,24 @@ class Sampler(OwnSampler):
         return Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit, is_complete=kind > 0)
 
     def dappled(self, side: int) -> Sample:
-        """A tree's shadow on a road and a lawn."""
+        """A tree's shadow on a road and a lawn, and on the patches and small things there."""
         rng = self.rng
-        lawn = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([1, 1.2, 0.55], 0.1))
-        road = blur((waves(rng, side, 2) > rng.uniform(-1, 0.5)).astype(np.float32), 0.7)
-        lit = np.clip(over(self._material(side, 0.5), lawn, road), 0, 1)
+        lawn = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([0.9, 1.15, 0.45], 0.12))
+        road, blue = self._material(side, 0.5), rng.uniform(0, 0.5)
+        if rng.random() < 0.6:
+            # Drones expose for the trees, so that roads are nearly white, and shade on them deep blue.
+            road, blue = self._material(side, 0.25).mean(axis=2, keepdims=True), rng.uniform(0.2, 0.65)
+            road = road * np.float32(rng.uniform(0.5, 0.88) / road.mean() * rng.normal([1, 0.98, 1.03], 0.02))
+        road = dark_things.marked(rng, road) if rng.random() < 0.3 else road
+        lit = np.clip(over(road, lawn, blur(np.float32(waves(rng, side, 2) > rng.uniform(-1, 0.8)), 0.7)), 0, 1)
         if rng.random() < 0.5:
-            return self._cast(lit, 1, (0.5, 1.4), foliage=1)
-        # Drones expose for the trees, so that roads are nearly white, and shade on them deep blue.
-        asphalt = self._material(side, 0.2).mean(axis=2, keepdims=True)
-        asphalt = asphalt * np.float32(rng.uniform(0.6, 0.88) / asphalt.mean() * rng.normal([1, 0.98, 1.03], 0.02))
-        lit, cover = np.clip(over(asphalt, lawn, road), 0, 1), shapes.foliage(rng, side)
-        gain = light.shadow_gain(rng, cover, rng.uniform(0.7, 1.3), rng.uniform(0.25, 0.65))
+            things = standing.Things.under_one_sun(rng, side, self.sources.cutouts, scale=0.15)
+            lit = over(things.picture, lit, things.shape)
+        cover = (shapes.far_foliage if rng.random() < 0.7 else shapes.foliage)(rng, side)
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.55, 1.4), blue)
         sample = Sample(light.shade(rng, lit, gain), mask_of(cover), gain, lit=lit)
-        lay_on(sample, *drawings.trees(rng, side))
+        if rng.random() < 0.35:
+            lay_on(sample, *drawings.trees(rng, side))
         return sample
 
     def portrait(self, side: int) -> Sample:

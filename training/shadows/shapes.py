@@ -85,6 +85,20 @@ def foliage(rng: Generator, side: int) -> Array:
     return 1 - passing
 
 
+def far_foliage(rng: Generator, side: int) -> Array:
+    """The cover of trees seen from the air: leaves and flecks of sun are a pixel or two wide, or less."""
+    crown = waves(rng, 2 * side, rng.uniform(2, 9)) + 0.3 * waves(rng, 2 * side, rng.uniform(15, 40))
+    density = np.minimum(crown * np.float32(rng.uniform(1.2, 4)) - np.float32(rng.uniform(0, 1)), rng.uniform(0.9, 2.3))
+    cells = log_uniform(rng, side / 5, side / 1.5)
+    leaves = (
+        0.7 * waves(rng, 2 * side, cells)
+        + 0.5 * waves(rng, 2 * side, 2 * cells)
+        + 0.5 * waves(rng, 2 * side, cells / 3)
+    )
+    cover = cv2.resize(np.float32(density + leaves > 0), (side, side), interpolation=cv2.INTER_AREA)
+    return soften(rng, cover, log_uniform(rng, 0.35, 1.3))
+
+
 def thing_in(rng: Generator, photo: Array) -> Array:
     """Something in the photo, along its own edges: the larger patches of one of its colours."""
     colours = cv2.cvtColor(blur(photo, 1.5), cv2.COLOR_RGB2Lab) * np.float32([0.5, 1, 1])

@@ -81,7 +81,9 @@ class Sources:
             orthophotos=sorted(tiles, key=lambda tile: np.mean(tile[::4, ::4, 0] < 80))[: len(tiles) // 2],
             city=corrected("aerial/"),
             everyday=corrected("unlabelled/"),
-            cutouts=[read(path, cv2.IMREAD_UNCHANGED)[..., [2, 1, 0, 3]] for path in sorted((data / "cutouts").iterdir())],
+            cutouts=[
+                read(path, cv2.IMREAD_UNCHANGED)[..., [2, 1, 0, 3]] for path in sorted((data / "cutouts").iterdir())
+            ],
             srd=list(zip(*(sorted((data / "srd" / kind).iterdir()) for kind in ("input", "target")), strict=True)),
         )
 

@@ -21,21 +21,26 @@ class Things(NamedTuple):
     """Of their shadows."""
 
     @classmethod
-    def under_one_sun(cls, rng: Generator, side: int, cutouts: list[Array], horizon: float = 0) -> "Things":
+    def under_one_sun(
+        cls, rng: Generator, side: int, cutouts: list[Array], horizon: float = 0, scale: float = 1
+    ) -> "Things":
         """One large thing or many small ones, with their feet below `horizon`, a share of the height."""
         lean, stretch = rng.normal(0, 0.9), rng.choice([1, -1]) * log_uniform(rng, 0.1, 1.1)
-        size, is_from_above = rng.uniform(0.3, 0.93) ** 2 * side, not horizon and rng.random() < 0.5
+        size, is_from_above = rng.uniform(0.3, 0.93) ** 2 * side * scale, not horizon and rng.random() < 0.5
         reach = np.array([lean, stretch]) / np.hypot(lean, stretch) * size * rng.uniform(0.06, 0.5)
         picture, (shape, cover) = np.zeros((side, side, 3), np.float32), np.zeros((2, side, side), np.float32)
         highest = min(max(horizon + 0.08, 0.7 * size / side), 0.8)
-        for down in np.sort(rng.uniform(highest, 0.97, 1 + rng.integers(round(0.9 * side / size)))):
+        for down in np.sort(rng.uniform(highest, 0.97, 1 + rng.integers(min(round(0.9 * side / size), 12)))):
             cutout = _resized(rng, cutouts[rng.integers(len(cutouts))], size * np.exp(rng.normal(0, 0.2)))
             figure, foot = cutout[..., 3].copy(), np.array([rng.uniform(0.15, 0.85), down]) * side
             if is_from_above:
                 linear, sweep = np.eye(2), reach
             else:
                 # A flat figure's shadow would be a line under a high sun. Its depth gives that a body.
-                linear, sweep = np.array([[1, lean], [0, stretch]]), np.array([0, -rng.uniform(0.04, 0.3) * len(figure.T)])
+                linear, sweep = (
+                    np.array([[1, lean], [0, stretch]]),
+                    np.array([0, -rng.uniform(0.04, 0.3) * len(figure.T)]),
+                )
             for share in np.linspace(0, 1, 7):
                 cover = np.maximum(cover, _placed(figure, linear, foot + share * sweep, side))
             own = _placed(figure, np.eye(2), foot, side)
