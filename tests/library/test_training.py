@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings(
 LIT = surface()
 MASK = disc(LIT.shape)
 SHADED = shade(LIT, MASK)
+BALL = np.dstack([LIT // 4, MASK * np.uint8(255)])
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +36,7 @@ def sources(tmp_path_factory):
     for path, photo in zip(pair, (SHADED, LIT), strict=True):
         cv2.imwrite(path, photo[..., ::-1])
     tile = Corrected.of(SHADED, sunlit=[[20, 20, 40, 30, 8]])
-    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [tile], [pair])
+    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [tile], [BALL], [pair])
 
 
 def test_a_real_shadows_stand_in_gain_is_its_ratio():
@@ -58,6 +59,14 @@ def test_corrections_overrule_the_detector():
     stroked = Corrected.of(SHADED, sunlit=[[190, 150, 210, 150, 4]])
     assert (stroked.mask[150, 200], stroked.known[150, 200]) == (0, 255)
     assert (stroked.mask[157, 200], stroked.known[157, 200]) == (255, 0)
+
+
+def test_a_hard_tone_curve_keeps_the_gain_true():
+    shaded, lit = (each.astype(np.float32) / 255 + 0.01 for each in (SHADED, LIT))
+    crushed, gain = light.crushed(np.random.default_rng(0), shaded, np.log(lit / shaded))
+    assert gain[MASK].mean() > 1.1 * np.log(lit / shaded)[MASK].mean()
+    relit = (crushed + 0.03) * np.exp(gain) - 0.03
+    assert relit[MASK].mean() == pytest.approx(crushed[~MASK].mean(), rel=0.1)
 
 
 def test_every_kind_of_sample_is_seeded_and_agrees_with_its_mask(sources):
