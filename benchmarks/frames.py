@@ -61,6 +61,15 @@ class Pair:
     def corrections(self) -> list[Array]:
         return [_log(after) - _log(before) for before, after in zip(self.befores, self.afters, strict=True)]
 
+    def in_one_light(self) -> list[Array]:
+        """The corrections, with the second scaled in each channel to the first's depth where both are relit.
+
+        That is about the most that one light, fixed for the whole flight, could do.
+        """
+        one, other = self.corrections()
+        both = self.ground & (np.minimum(one, other).mean(axis=2) > VISIBLE)
+        return [one, other * (one[both].sum(axis=0) + 1) / (other[both].sum(axis=0) + 1)]
+
     def control(self) -> list[Array]:
         """A correction that depends on brightness alone, and so differs only by the measurement's own error."""
         levels = [_log(each).mean(axis=2, keepdims=True) for each in self.befores]
@@ -88,13 +97,16 @@ def main() -> None:
     parser.add_argument("--worst", type=Path, metavar="DIR", help="draw each flight's three worst pairs here")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    print("| Flight | Pairs | Within 15% | Median | Ninth decile | From ground relit in one frame only | Control |")
-    print("|---" * 7 + "|")
+    print("| Flight | Pairs | Within 15% | Median | Ninth decile | Relit in one frame only | In one light | Control |")
+    print("|---" * 8 + "|")
     everything = []
     for survey in arguments.surveys:
         pairs = neighbours([Frame.of(path) for path in sorted(survey.iterdir())])
         scored = [(found, pair) for pair in pairs if (found := pair.disagreement(pair.corrections()))]
-        figures = [(*found, (pair.disagreement(pair.control()) or [np.nan])[0]) for found, pair in scored]
+        figures = [
+            (*found, *((pair.disagreement(each) or [np.nan])[0] for each in (pair.in_one_light(), pair.control())))
+            for found, pair in scored
+        ]
         everything += figures
         _print_row(survey.name, figures)
         if arguments.worst:
@@ -146,13 +158,13 @@ def _registered(one: Frame, other: Frame, homography: Array) -> Pair:
     return Pair(f"{Path(one.name).stem}-{Path(other.name).stem}", [one.before, before], [one.after, after], ground)
 
 
-def _print_row(name: str, figures: list[tuple[float, float, float]]) -> None:
+def _print_row(name: str, figures: list[tuple[float, ...]]) -> None:
     if not figures:
         print(f"| {name} | 0 |", flush=True)
         return
-    shares, one_sided, controls = np.transpose(figures)
+    shares, one_sided, *others = np.transpose(figures)
     columns = (shares <= TARGET).mean(), *np.percentile(shares, (50, 90)), one_sided.sum() / shares.sum()
-    cells = " | ".join(f"{each:.0%}" for each in (*columns, np.nanmedian(controls)))
+    cells = " | ".join(f"{each:.0%}" for each in (*columns, *np.nanmedian(others, axis=1)))
     print(f"| {name} | {len(shares)} | {cells} |", flush=True)
 
 
