@@ -27,14 +27,15 @@ class Sampler(OwnSampler):
             self.labelled: 0.21,
             self.everyday: 0.13,
             self.unlit: 0.04,
-            self.town: 0.07,
+            self.town: 0.06,
             self.district: 0.03,
             self.mosaic: 0.01,
-            self.pair: 0.16,
+            self.pair: 0.15,
             self.shadowless: 0.07,
             self.graphic: 0.01,
-            self.surface: 0.04,
-            self.still_life: 0.11,
+            self.surface: 0.08,
+            self.road: 0.01,
+            self.still_life: 0.08,
             self.aerial: 0.02,
             self.dappled: 0.02,
             self.scene: 0.01,
@@ -105,7 +106,7 @@ class Sampler(OwnSampler):
         elif chance < 0.6:
             lit = dark_things.heap(rng, lit, self._material(side))
         lit = light.regrade(rng, lit * np.exp(rng.uniform(0, 0.12) * waves(rng, side, 1))[..., None])
-        sample = unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 7), (0.2, 1.8))
+        sample = unshaded(lit) if rng.random() < 0.1 else self._cast(lit, log_uniform(rng, 0.5, 9), (0.2, 1.8))
         if rng.random() < 0.25:
             [thing] = self._view([self._any(self.sources.shadowless)], side)
             thing *= np.float32(rng.choice([1, rng.uniform(0.15, 0.6)]))
@@ -121,9 +122,7 @@ class Sampler(OwnSampler):
         is_snow, cover = rng.random() < 0.08, things.cover
         lit = self._snow(side) if is_snow else self._ground(side)
         if horizon:
-            far = np.broadcast_to(np.float32(np.arange(side) < horizon * side)[:, None], cover.shape).copy()
-            [backdrop] = self._view([self._any(self.sources.shadowless)], side)
-            lit, cover = over(backdrop, standing.receding(rng, lit, horizon), blur(far, 1)), cover * (1 - far)
+            lit, cover[: round(horizon * side)] = self._up_to(horizon, lit), 0
         elif rng.random() < 0.3:
             lit = lit * light.falloff(rng, side)
         depth = rng.uniform(0.3, 1.3) if is_snow or rng.random() < 0.55 else rng.uniform(1.1, 2.5)
@@ -135,6 +134,17 @@ class Sampler(OwnSampler):
         lay_on(sample, things.picture, things.shape)
         sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
         return sample
+
+    def road(self, side: int) -> Sample:
+        """Asphalt under cloud, whose white lines look like strips of sun."""
+        rng, grain = self.rng, self._material(side, 0.6).mean(axis=2, keepdims=True)
+        grain, tint = grain / grain.mean(), np.float32(1 + rng.normal(0.03, 0.06) * np.array([-1, 0, 1.2]))
+        lines = (np.arange(side) / side + rng.random()) % rng.uniform(0.3, 1.2) < log_uniform(rng, 0.02, 0.3)
+        paint = np.outer(np.arange(side) > rng.uniform(-0.5, 0.5) * side, lines)
+        worn = np.clip(paint * (1 + np.minimum(waves(rng, side, side / 3) + 1, 0) * rng.uniform(0, 0.6)), 0, 1)
+        ground = over(grain**0.5 * rng.uniform(0.6, 0.9) * tint, grain * rng.uniform(0.2, 0.55) * tint, worn)
+        ground = blur(np.float32(ground), log_uniform(rng, 0.3, 2.5))
+        return unshaded(np.clip(self._up_to(rng.uniform(0, 0.7), ground), 0, 1))
 
     def aerial(self, side: int) -> Sample:
         """Trees or roofs from above, each with its shadow to one side."""
@@ -255,10 +265,10 @@ class Sampler(OwnSampler):
     def _cast(self, lit: Array, softness: float, depths: tuple[float, float], foliage: float = 0.2) -> Sample:
         rng = self.rng
         if rng.random() < foliage:
-            cover = shapes.foliage(rng, len(lit))
+            cover = blur(shapes.foliage(rng, len(lit)), softness)
         else:
             cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
-        if rng.random() < 0.08:
+        if rng.random() < 0.04:
             # Nearly all is in shade, and only a corner shows the sun.
             cover = 1 - shapes.soften(rng, shapes.corner(rng, len(lit)), softness)
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
@@ -271,6 +281,12 @@ class Sampler(OwnSampler):
             where = blur(shapes.straight(rng, side), 0.7) if rng.random() < 0.5 else np.ones_like(paint[..., 0])
             ground = over(np.clip(paint, 0, 1), ground, where)
         return light.regrade(rng, dark_things.marked(rng, ground) if rng.random() < 0.25 else ground)
+
+    def _up_to(self, horizon: float, ground: Array) -> Array:
+        """The ground in perspective, with a photo behind it."""
+        [backdrop], far = self._view([self._any(self.sources.shadowless)], len(ground)), np.zeros_like(ground[..., 0])
+        far[: round(horizon * len(ground))] = 1
+        return over(backdrop, standing.receding(self.rng, ground, horizon), blur(far, 1))
 
     def _snow(self, side: int) -> Array:
         grain = self._material(side, 0.3).mean(axis=2, keepdims=True)
