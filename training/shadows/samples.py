@@ -195,7 +195,7 @@ class Sampler(OwnSampler):
     def dappled(self, side: int) -> Sample:
         """A tree's shadow on a road and a lawn, and on the patches and small things there."""
         rng = self.rng
-        lawn = self._material(side, 0.4).mean(axis=2, keepdims=True) * np.float32(rng.normal([0.9, 1.15, 0.45], 0.12))
+        lawn = self._material(side, 0.25).mean(axis=2, keepdims=True) * np.float32(rng.normal([0.9, 1.15, 0.45], 0.12))
         road, blue = self._material(side, 0.5), rng.uniform(0, 0.5)
         if rng.random() < 0.6:
             # Drones expose for the trees, so that roads are nearly white, and shade on them deep blue.

@@ -88,7 +88,7 @@ def foliage(rng: Generator, side: int) -> Array:
 def far_foliage(rng: Generator, side: int) -> Array:
     """The cover of trees seen from the air: leaves and flecks of sun are a pixel or two wide, or less."""
     crown = waves(rng, 2 * side, rng.uniform(2, 9)) + 0.3 * waves(rng, 2 * side, rng.uniform(15, 40))
-    density = np.minimum(crown * np.float32(rng.uniform(1.2, 4)) - np.float32(rng.uniform(0, 1)), rng.uniform(0.9, 2.3))
+    density = np.minimum(crown * np.float32(rng.uniform(1.2, 4)) - np.float32(rng.uniform(0, 1)), rng.uniform(1.2, 4))
     cells = log_uniform(rng, side / 5, side / 1.5)
     leaves = (
         0.7 * waves(rng, 2 * side, cells)
@@ -96,7 +96,11 @@ def far_foliage(rng: Generator, side: int) -> Array:
         + 0.5 * waves(rng, 2 * side, cells / 3)
     )
     cover = cv2.resize(np.float32(density + leaves > 0), (side, side), interpolation=cv2.INTER_AREA)
-    return soften(rng, cover, log_uniform(rng, 0.35, 1.3))
+    # Each gap in a high crown is a pinhole, which throws a small, dim image of the sun.
+    gaps = rng.random((side, side)) < log_uniform(rng, 0.003, 0.05) * np.exp(waves(rng, side, 12))
+    size = rng.uniform(0.5, 1.4)
+    flecks = blur(np.float32(gaps * rng.exponential(log_uniform(rng, 0.06, 0.3), gaps.shape)), size) * (6 * size**2)
+    return soften(rng, cover, log_uniform(rng, 0.35, 1.3)) * (1 - np.minimum(flecks, 0.9))
 
 
 def thing_in(rng: Generator, photo: Array) -> Array:

@@ -1,8 +1,9 @@
-"""Keeps a hard shadow's edge as sharp in the gain as it is in the full-size photo.
+"""Keeps hard edges and flecks of sun as sharp in the gain as they are in the full-size photo.
 
 Enlarging alone would blur the edge over several pixels and leave a light and a dark line. So where the gain has an
 edge, its logarithm is modelled as `offset + slope × log brightness`, as in the guided filter (He, Sun and Tang, 2010),
 and the brightness is read at full size. Averaging it along the edge keeps the surface's texture out of the gain.
+Flecks of sun have edges in every direction, so there it is read pixel by pixel.
 """
 
 from typing import Any
@@ -91,10 +92,13 @@ def _model(gain: Array, brightness: Array) -> list[Array]:
     step = local_range(logs, 3)
     # A wide penumbra is already resolved at the working size: it spreads its rise over many pixels.
     sharpness = cv2.dilate(step, square(3)) / (local_range(logs, 9) + 0.02)
-    slope = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
+    hard = np.clip(slope, -1, 1) * ramp(step, 0.06, 0.12) * ramp(sharpness, 0.68, 0.85)
     dx, dy = cv2.Scharr(logs, -1, 1, 0), cv2.Scharr(logs, -1, 0, 1)
     normal = near(dx * dx - dy * dy), near(2 * dx * dy)
-    return [logs - slope * brightness, slope, least, greatest, *normal]
+    straightness = cv2.magnitude(*map(near, normal)) / (near(near(dx * dx + dy * dy)) + 1e-3)
+    dappled = ramp(straightness, 0.85, 0.6) * ramp(near(slope), -0.15, -0.4) * ramp(near(step), 0.06, 0.15)
+    slope = hard + dappled * (np.clip(1.5 * slope, -0.8, 0) - hard)
+    return [logs - slope * brightness, slope, least, greatest, *(each * (dappled < 0.5) for each in normal)]
 
 
 @kernel

@@ -7,7 +7,7 @@ from unshade import models
 from unshade.apply.gain import Gain
 from unshade.ops.arrays import Array
 from unshade.ops.filters import intricacy, resize_like, scaled
-from unshade.relight.learned import pages, passes, verdict
+from unshade.relight.learned import pages, passes, relief, verdict
 from unshade.relight.learned.belief import Belief
 from unshade.relight.learned.steps import Steps
 from unshade.settings.shadows import Learned
@@ -40,6 +40,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     if prediction := detection.prediction:
         reach *= np.float32(1 - _FACE_KEEPS * prediction.is_portrait)
     log_gain = passes.fine_log_gain(model, image, cues, log_gain, reach > 0)
+    log_gain[..., 0] += relief.added_log_gain(image, log_gain[..., 0], steps)
     log_gain = scaled(cv2.transform(log_gain, passes.TO_RGB), resize_like(reach, image))
     gain = Gain(np.exp(log_gain), 255 * passes.BLACK_OFFSET, image)
     return verdict.relit(detection, belief, steps, log_gain, gain)

@@ -19,7 +19,7 @@ BLACK_OFFSET = 0.04
 TO_OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-2 / 3, 4 / 3, -2 / 3]], np.float32)
 TO_RGB = np.linalg.inv(TO_OPPONENT)
 
-_LOGARITHMS = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(BLACK_OFFSET))
+LOGARITHMS = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(BLACK_OFFSET))
 _BROAD_SIDES = (34, 64, 64, 128)
 """The photo has the area of these squares in the broad passes, whatever its own size."""
 _STRIDE = 8
@@ -70,7 +70,7 @@ def _tile(field: Array, cells: Box, side: int) -> Array:
 
 
 def _one_pass(model: Path, image: Array, log_gain: Array, cues: Array, *, broad: bool) -> Array:
-    given = {"logs": cv2.transform(cv2.LUT(image, _LOGARITHMS), TO_OPPONENT), "start": log_gain, "cues": cues}
+    given = {"logs": cv2.transform(cv2.LUT(image, LOGARITHMS), TO_OPPONENT), "start": log_gain, "cues": cues}
     planes = {name: planar(each) for name, each in given.items()}
     (answer,) = session(model).run(None, planes | {"broad": np.array(broad)})
     return np.asarray(cv2.merge(list(answer[0])))

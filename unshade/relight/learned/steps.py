@@ -29,7 +29,11 @@ class Steps(NamedTuple):
 
     def after(self, log_gain: Array) -> Array:
         """The step that a log gain of any size leaves."""
-        return np.asarray(self.before + _across(resized(log_gain, self.edges.shape[::-1]), self.sides))
+        return np.asarray(self.before + self.across(resized(log_gain, self.edges.shape[::-1])))
+
+    def across(self, field: Array) -> Array:
+        """Three planes on the lit side, less the same in the shadow."""
+        return _across(field, self.sides)
 
 
 def _across(field: Array, sides: list[Array]) -> Array:
