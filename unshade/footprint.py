@@ -3,12 +3,10 @@
 from pathlib import Path
 
 from unshade.errors import PhotoError
+from unshade.formats import COPIES
 from unshade.output import OutputOptions
 from unshade.photo import open_photo
 from unshade.photo.base import blaming_the_file
-
-_COPIES = {"jpeg": 1.6, "png": 3, "tiff": 3, "webp": 5, "avif": 9, "heic": 10, "bmp": 3, "pnm": 3, "pdf": 3, "raw": 4}
-"""The peak of reading and writing each format, as a multiple of the decoded samples."""
 
 
 def predict_memory(data: bytes | Path, options: OutputOptions) -> int:
@@ -19,5 +17,5 @@ def predict_memory(data: bytes | Path, options: OutputOptions) -> int:
             largest = max(map(photo.decoded_size, range(photo.pages)), default=0)
     except PhotoError:
         return 0
-    copies = max(_COPIES[photo.format], _COPIES[options.format] + 1 if photo.converting else 0)
+    copies = max(COPIES[photo.format], COPIES[options.format] + 1 if photo.converting else 0)
     return round(copies * largest) + (2 * len(data) if isinstance(data, bytes) else 0)

@@ -22,6 +22,8 @@ class PhotoFormat:
     """A module of `unshade.photo` and its class, imported when the format is first met."""
     media_type: str = ""
     """Where it is not "image/" and the name."""
+    copies: float = 3
+    """The peak of memory in reading and writing it, as a multiple of the decoded samples."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,12 @@ class OtherKind:
 
 
 _FORMATS = (
-    PhotoFormat("jpeg", "JPEG", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\0*\xff", "jpeg.Jpeg"),
+    PhotoFormat("jpeg", "JPEG", "jpg jpeg jpe jfif mpo", rb"\xff\xd8\0*\xff", "jpeg.Jpeg", copies=1.6),
     PhotoFormat("png", "PNG", "png", rb"\x89PNG\r\n\x1a\n", "png.Png"),
     PhotoFormat("tiff", "TIFF", "tif tiff btf", rb"(II[*+]\0|MM\0[*+])(?!....(CR\x02|IIII|MMMM))", "tiff.Tiff"),
-    PhotoFormat("webp", "WebP", "webp", rb"RIFF....WEBP", "webp.Webp"),
-    PhotoFormat("avif", "AVIF", "avif", rb"....ftyp(....){0,8}avi[fs]", "avif.Avif"),
-    PhotoFormat("heic", "HEIC", "heic heif hif", rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic.Heic"),
+    PhotoFormat("webp", "WebP", "webp", rb"RIFF....WEBP", "webp.Webp", copies=5),
+    PhotoFormat("avif", "AVIF", "avif", rb"....ftyp(....){0,8}avi[fs]", "avif.Avif", copies=9),
+    PhotoFormat("heic", "HEIC", "heic heif hif", rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic.Heic", copies=10),
     PhotoFormat("bmp", "BMP", "bmp dib", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bitmap.Bmp"),
     PhotoFormat("pnm", "PNM", "pnm ppm pgm pbm", rb"P[1-6]\s", "bitmap.Pnm", "image/x-portable-anymap"),
     PhotoFormat("pdf", "PDF", "pdf", rb"[\0\s -~\xef\xbb\xbf]*%PDF-\d", "pdf.Pdf", "application/pdf"),
@@ -74,6 +76,7 @@ _STRAY_START = re.compile(rb"(\xef\xbb\xbf)?[\0\s -~]*(?=\xff\xd8\xff|\x89PNG\r\
 
 FORMATS = {each.name: each for each in _FORMATS}
 LABELS = {each.name: each.label for each in _FORMATS} | {"raw": "RAW"}
+COPIES = {each.name: each.copies for each in _FORMATS} | {"raw": 4}
 FORMAT_BY_EXTENSION = {extension: each for each in _FORMATS for extension in each.extensions.split()}
 KIND_BY_EXTENSION = {extension: kind.name for kind in _OTHER_KINDS for extension in kind.extensions.split()}
 

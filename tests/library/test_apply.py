@@ -31,6 +31,17 @@ def test_a_hard_edge_leaves_far_less_outline_than_enlarging_would():
     assert np.array_equal(canvas.pixels[~disc(lit.shape, 0.33)], shaded[~disc(lit.shape, 0.33)])
 
 
+def test_flecks_of_sun_leave_far_less_pattern_than_enlarging_would():
+    lit = surface(600, 800, grain=1)
+    leaves = cv2.GaussianBlur(np.random.default_rng(0).normal(size=lit.shape[:2]), (0, 0), 4) > 0
+    shaded = shade(lit, leaves, blur=2.5)
+    gain = true_gain(shaded, lit, 200 * 150)
+    enlarged = shaded * cv2.resize(gain.field, (800, 600))
+    apply(canvas := Canvas(shaded.copy()), [(gain, 1)])
+    everywhere = np.ones_like(leaves)
+    assert error(canvas.pixels, lit, everywhere) < 0.3 * error(enlarged, lit, everywhere)
+
+
 def test_bright_values_roll_off_instead_of_clipping():
     row = relit(np.tile(np.arange(100, 200, 10, dtype=np.uint8)[None, :, None], (4, 1, 3)), 2)[0, :, 0]
     assert list(row[:3]) == [200, 220, 240]

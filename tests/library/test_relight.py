@@ -7,6 +7,7 @@ import pytest
 import unshade
 from tests.library.pictures import SKY, disc, error, shade, surface
 from unshade import Reason, Recipe
+from unshade.relight.learned import relief
 from unshade.relight.learned.belief import Belief
 from unshade.relight.learned.steps import Steps
 from unshade.stages import Detection
@@ -50,6 +51,16 @@ def test_each_shadow_is_believed_as_far_as_its_own_step_closes():
     steps = Steps.of(image, probability, belief.relit.shape)
     assert belief.borne_out(steps, estimate, vouched=None).relit[37, [25, 75]].tolist() == [1, 0]
     assert belief.borne_out(steps, estimate, vouched=right).relit[37, [25, 75]].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("kept", "least", "most"), [(0.5, 0.7, 1.1), (1, 0.99, 1.1), (1.5, 1.49, 1.51)])
+def test_texture_that_the_shade_flattened_is_strengthened_and_no_other(kept, least, most):
+    grain = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 0.3, MASK.shape), (0, 0), 1.5)
+    image = np.repeat(np.uint8(150 * np.exp(grain * np.where(MASK, kept, 1) - 0.7 * MASK))[..., None], 3, axis=2)
+    steps = Steps.of(image, MASK.astype(np.float32), (75, 100))
+    added, core = relief.added_log_gain(image, np.float32(0.65 * MASK), steps), disc(LIT.shape, 0.25)
+    assert least < (kept * grain + added)[core].std() / grain[core].std() < most
+    assert not added[~disc(LIT.shape, 0.35)].any()
 
 
 def test_a_mask_over_something_brighter_changes_nothing():

@@ -120,6 +120,8 @@ class Sampler(OwnSampler):
         rng, horizon = self.rng, self.rng.uniform(0.1, 0.55) * (self.rng.random() < 0.4)
         things = standing.Things.under_one_sun(rng, side, self.sources.cutouts, horizon)
         is_snow, cover = rng.random() < 0.08, things.cover
+        if rng.random() < 0.3:
+            cover = np.maximum(cover, shapes.soften(rng, shapes.outline(rng, side, self.outlines), rng.uniform(0.5, 2)))
         lit = self._snow(side) if is_snow else self._ground(side)
         if horizon:
             lit, cover[: round(horizon * side)] = self._up_to(horizon, lit), 0
@@ -278,7 +280,9 @@ class Sampler(OwnSampler):
         rng, ground = self.rng, self._material(side)
         if rng.random() < 0.4:
             paint = np.float32(rng.beta(0.8, 0.8, 3) * 0.7 + 0.15) * (ground / ground.mean(axis=(0, 1))) ** 0.5
-            where = blur(shapes.straight(rng, side), 0.7) if rng.random() < 0.5 else np.ones_like(paint[..., 0])
+            where = (
+                blur(np.float32(shapes.polygon(rng, side)), 0.7) if rng.random() < 0.4 else np.ones_like(paint[..., 0])
+            )
             ground = over(np.clip(paint, 0, 1), ground, where)
         return light.regrade(rng, dark_things.marked(rng, ground) if rng.random() < 0.25 else ground)
 

@@ -36,7 +36,7 @@ def warp(rng: Generator, image: Array, side: int, zoom: float, border: int = cv2
 def outline(rng: Generator, side: int, masks: list[Array], least: float = 0.01) -> Array:
     """A hard shape: a real shadow's outline, a blob, foliage, a polygon, bars or many small things."""
     while True:
-        kind = rng.choice(6, p=[0.41, 0.13, 0.11, 0.15, 0.11, 0.09])
+        kind = rng.choice(7, p=[0.35, 0.1, 0.09, 0.12, 0.12, 0.07, 0.15])
         mask = masks[rng.integers(len(masks))]
         if kind == 0:
             view = warp(rng, mask, side, rng.uniform(0.8, 2), cv2.BORDER_REPLICATE)
@@ -48,15 +48,12 @@ def outline(rng: Generator, side: int, masks: list[Array], least: float = 0.01) 
             shape = leaves + 1.5 * waves(rng, side, 2) > rng.uniform(-1, 1.2)
         elif kind == 5:
             shape = blur(warp(rng, mask, side, rng.uniform(0.2, 0.5)), 1) > 127
+        elif kind == 6:
+            shape = _railing(rng, side) > 0.5
         else:
-            shape = (_polygon if kind == 3 else _bars)(rng, side) > 0
+            shape = (polygon if kind == 3 else _bars)(rng, side) > 0
         if least < shape.mean() < 0.75:
             return shape.astype(np.float32)
-
-
-def straight(rng: Generator, side: int) -> Array:
-    """A polygon or bars, as paint and paving have."""
-    return (_polygon if rng.random() < 0.6 else _bars)(rng, side).astype(np.float32)
 
 
 def corner(rng: Generator, side: int) -> Array:
@@ -115,7 +112,7 @@ def thing_in(rng: Generator, photo: Array) -> Array:
     return blur(chosen[patches].astype(np.float32), 0.6)
 
 
-def _polygon(rng: Generator, side: int) -> Array:
+def polygon(rng: Generator, side: int) -> Array:
     corners = (rng.uniform(0, 1, 2) + rng.normal(0, rng.uniform(0.15, 0.7), (rng.integers(3, 7), 2))) * side
     return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), cv2.convexHull(corners.astype(np.int32)), 1)
 
@@ -128,3 +125,13 @@ def _bars(rng: Generator, side: int) -> Array:
         ends = start + index * step + np.outer([-rng.uniform(0, 1), 1], along)
         cv2.polylines(shape, [ends.astype(np.int32)], False, 1, thickness)
     return shape
+
+
+def _railing(rng: Generator, side: int) -> Array:
+    """The shadow of a fence: a row of leaning bars between rails."""
+    down, across = np.indices((2 * side, 2 * side), np.float32) / (2 * side)
+    pitch, top, height = log_uniform(rng, 0.04, 0.25), rng.uniform(0, 0.4), rng.uniform(0.25, 0.9)
+    bars = (across + rng.normal(0, 0.8) * down) % pitch < pitch * rng.uniform(0.1, 0.5)
+    rails = (down - top) % (height / rng.integers(1, 3)) < log_uniform(rng, 0.01, 0.06)
+    shape = np.float32((bars | rails) & (down > top) & (down < top + height + 0.05))
+    return warp(rng, shape, side, rng.uniform(1, 1.5))

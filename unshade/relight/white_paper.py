@@ -17,7 +17,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Whit
         return Relighting(Reason.UNSUITABLE, note="left alone: its print is lighter than its ground")
     if np.percentile(photo.image[::4, ::4], 95, axis=(0, 1)).min() < _DARKEST_PAPER:
         return Relighting(Reason.TOO_DARK, confidence=0)
-    if not (page := pages.Page.of(photo, detection)):
+    if not (page := pages.Sheet.of(photo, detection)):
         return Relighting(Reason.UNSUITABLE, confidence=0, note="left alone: too little of it is paper")
     if not (gain := page.whitened()):
         return Relighting(Reason.NO_SHADOW, confidence=1)

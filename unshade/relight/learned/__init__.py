@@ -21,7 +21,7 @@ _FACE_KEEPS = 0.15
 
 def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Learned) -> Relighting:
     if detection.vouched is None and pages.is_page(photo, detection):
-        page = pages.Page.of(photo, detection)
+        page = pages.Sheet.of(photo, detection)
         if page and (gain := page.evened(detection.probability)):
             return verdict.page_evened(gain, page.paper_share)
     belief = Belief.of(photo.image, detection, settings.certainty)

@@ -37,7 +37,7 @@ def is_page(photo: WorkingCopy, detection: Detection) -> bool:
 
 
 @dataclass(frozen=True)
-class Page:
+class Sheet:
     image: Array
     light: Array
     """At the working size: the log colour that paper has or would have."""
