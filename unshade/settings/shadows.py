@@ -16,7 +16,7 @@ class Network(Method, frozen=True, tag="network"):
     """The size at which edges are drawn."""
     patches: Annotated[int, msgspec.Meta(ge=64, le=4096)] = 300
     """How many patches the transformer cuts the photo into."""
-    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.4
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.3
     """The probability above which a pixel is shadow."""
 
 
@@ -36,5 +36,5 @@ class Learned(Method, frozen=True, tag="learned"):
 
     weights = "relight.onnx"
     model: str | None = None
-    certainty: Share = 0.985
+    certainty: Share = 0.995
     """How sure the detector must be that the photo has a cast shadow, for a full correction. Pages need less."""

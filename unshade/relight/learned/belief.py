@@ -13,9 +13,9 @@ from unshade.stages import Detection
 
 _CELL = 4
 """Shadows are judged in cells of this many working pixels."""
-_DOUBTED, _BELIEVED = 0.8, 0.95
+_DOUBTED, _BELIEVED = 0.88, 0.97
 """The probabilities, at a shadow's surest spot, between which it goes from being left to being relit in full."""
-_THING, _SHADE = 0.5, 0.75
+_THING, _SHADE = 0.65, 0.85
 """The same for each part of a shadow. Below them, it is as often a dark thing that touches the shadow."""
 _MOST_DOUBT = 3
 """With this many times the doubt about the photo that `certainty` allows, nothing is relit."""
