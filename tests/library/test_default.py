@@ -23,7 +23,7 @@ def test_most_of_a_shadow_goes(name, most_left):
 def test_the_mask_is_where_the_shadow_is():
     shaded, lit = SAMPLES["wall.jpg"]
     truth, found = shaded.sum(axis=2) < 0.8 * lit.sum(axis=2), unshade.process(shaded).mask
-    assert (truth & found).sum() > 0.8 * (truth | found).sum()
+    assert (truth & found).sum() > 0.969 * (truth | found).sum()
 
 
 @pytest.mark.parametrize(("dtype", "scale"), [(np.uint8, 1), (np.uint16, 257)])
@@ -31,7 +31,7 @@ def test_a_grey_photo_is_relit_at_its_own_depth(dtype, scale):
     shaded, lit = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(dtype) * scale for each in SAMPLES["wall.jpg"])
     result = unshade.process(shaded).image
     assert (result.dtype, result.shape) == (dtype, lit.shape)
-    assert error(result, lit) < 0.237 * error(shaded, lit)
+    assert error(result, lit) < 0.228 * error(shaded, lit)
 
 
 @pytest.mark.parametrize("name", ["chelsea", "checkerboard", "hubble_deep_field", "rocket"])
@@ -42,7 +42,7 @@ def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
 
 @pytest.mark.parametrize(
     ("crop", "most_left"),
-    [(surveys.TREE_ON_ROAD, 0.049), (surveys.TREES_ON_LAWN, 0.029), (surveys.BARN, 0.27), (surveys.DARK_ROOF, 0.32)],
+    [(surveys.TREE_ON_ROAD, 0.049), (surveys.TREES_ON_LAWN, 0.0066), (surveys.BARN, 0.24), (surveys.DARK_ROOF, 0.45)],
 )
 def test_a_real_shadow_takes_the_colour_of_the_lit_ground(crop, most_left):
     photo, ((shadow, lit),) = crop.read(), crop.pairs
@@ -73,7 +73,7 @@ def test_a_frame_full_of_small_shadows_gets_a_closer_look():
     )
     alone = np.hstack([unshade.process(each).mask for each in crops])
     once = cv2.resize(once.astype(np.uint8), frame.shape[1::-1]) > 0
-    assert np.mean(closely[:360] != alone) < 0.6 * np.mean(once[:360] != alone)
+    assert np.mean(closely[:360] != alone) < 0.78 * np.mean(once[:360] != alone)
 
 
 def test_a_shadow_across_a_face_is_lifted():

@@ -22,14 +22,14 @@ def relight(image, mask=MASK):
     return unshade.process(image, RECIPE, mask=mask)
 
 
-@pytest.mark.parametrize("blur", [0.6, 3])
-def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur):
+@pytest.mark.parametrize(("blur", "inside", "outline"), [(0.6, 4.6, 3.3), (3, 3.2, 2.6)])
+def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur, inside, outline):
     shaded = shade(LIT, MASK, blur)
     result = relight(shaded)
-    assert error(result.image, LIT, MASK) < 5.5
-    assert error(result.image, LIT, EDGE) < 3.3
+    assert error(result.image, LIT, MASK) < inside
+    assert error(result.image, LIT, EDGE) < outline
     assert np.array_equal(result.image[~disc(LIT.shape, 0.38)], shaded[~disc(LIT.shape, 0.38)])
-    assert result.ratio == pytest.approx(1 / SKY - 1, abs=0.16)
+    assert result.ratio == pytest.approx(1 / SKY - 1, abs=0.145)
 
 
 def test_two_shadows_get_their_own_ratios():
@@ -88,7 +88,7 @@ def test_flecks_of_sun_inside_a_mask_get_little_of_the_shadows_gain():
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.35, 0.42, 0.6])))
     assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 10
-    assert error(result.image, lit, MASK) < 4.7
+    assert error(result.image, lit, MASK) < 4.1
 
 
 def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
