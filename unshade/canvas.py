@@ -1,7 +1,8 @@
 """A photo's pixels at full size, as its file stores them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -37,6 +38,14 @@ class Canvas:
     """The exponent that turns values into linear light."""
     to_srgb: Callable[[Array], Array] | None = None
     """Turns a shrunken copy of `pixels` into uint8 sRGB, where they are in another space."""
+
+    def as_studied(self) -> Self:
+        """With sRGB's tones, but its own primaries, since a factor for each channel holds in no others."""
+        return replace(self, to_srgb=self._in_usual_tones) if self.to_srgb else self
+
+    def _in_usual_tones(self, pixels: Array) -> Array:
+        values = pixels / np.float32(np.iinfo(pixels.dtype).max)
+        return np.asarray(values ** np.float32(self.gamma / 2.2) * 255 + 0.5, np.uint8)
 
     def upright(self, stored: Array) -> Array:
         transpose, flip_rows, flip_columns = _TURNS[self.orientation]

@@ -35,7 +35,8 @@ Layer = Literal["mask", "matte", "highlights"]
 def prepare(canvas: Canvas, recipe: Recipe, mask: Array | None = None) -> Scene:
     """Make the working copy. A `mask` (bool, at the stored size and orientation) overrules the detector."""
     recipe.check(masks_given=mask is not None)
-    photo = (WorkingCopy.with_closer if recipe.looks_closer else WorkingCopy.of)(canvas, recipe.working_pixels)
+    shrunken = WorkingCopy.with_closer if recipe.looks_closer else WorkingCopy.of
+    photo = shrunken(canvas.as_studied(), recipe.working_pixels)
     scene = Scene(photo, left_alone=Finding() if min(photo.shape) < SMALLEST_SIDE else None)
     if mask is not None:
         scene.given_mask = GivenMask.of(canvas, mask)

@@ -16,7 +16,7 @@ class WorkingCopy:
     """Its size, h×w, is the working size. It is upright, like every array that a stage hands on."""
 
     image: Array
-    """h×w×3 uint8 sRGB."""
+    """h×w×3 uint8 sRGB. The stages get it in the photo's own primaries: see `Canvas.as_studied`."""
     valid: Array | None = None
     """h×w bool: false where the photo is transparent or holds no data."""
     has_retinex: bool = False

@@ -1,6 +1,5 @@
 """Carrying a repair of the working copy over to the full-size pixels."""
 
-import cv2
 import numpy as np
 import pytest
 
@@ -45,21 +44,11 @@ def test_a_grey_photo_is_repaired():
 
 
 @pytest.mark.parametrize("gamma", [1, 1.8])
-def test_a_photo_in_a_wider_colour_space_gets_the_same_surface(gamma):
-    to_wide = np.array([[0.63, 0.33, 0.04], [0.07, 0.92, 0.01], [0.02, 0.09, 0.89]]).T
-
-    def stored(srgb):
-        return (((srgb / 255) ** 2.2 @ to_wide) ** (1 / gamma) * 65535).round().astype(np.uint16)
-
-    def to_srgb(wide):
-        return (
-            (((wide / 65535) ** gamma @ np.linalg.inv(to_wide)).clip(0, 1) ** (1 / 2.2) * 255).round().astype(np.uint8)
-        )
-
+def test_a_photo_with_another_gamma_gets_the_same_surface(gamma):
     glossy, matt = balls(320), balls(320, gloss=0)
-    canvas = Canvas(stored(glossy), gamma=gamma, to_srgb=to_srgb)
+    canvas = Canvas(((glossy / 255) ** (2.2 / gamma) * 65535).round().astype(np.uint16), gamma=gamma)
     repair(canvas, glossy, matt)
-    assert cv2.absdiff(to_srgb(canvas.pixels), matt).max() <= 1
+    assert np.abs((canvas.pixels / 65535) ** (gamma / 2.2) * 255 - matt).max() <= 1
 
 
 def test_no_repair_is_no_change():

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, PngImagePlugin
 
+import unshade
+from tests.library import pictures
 from tests.photo.samples import (
     SRGB,
     rewritten,
@@ -50,6 +52,17 @@ def test_adobe_rgb_is_known_by_its_profile_or_by_the_cameras_tag():
         rewritten(tagged, None, strip_metadata=True)[0],
     ):
         assert upright_srgb(data)[0, 0].tolist() == pytest.approx([0, 255, 0], abs=14)
+
+
+@pytest.mark.parametrize("profile", [colour.adobe_rgb(), colour.coded_profile(12, 13)], ids=["Adobe RGB", "P3"])
+def test_a_shadow_that_is_bluer_than_srgb_can_show_comes_back_untinted(profile, tmp_path):
+    lit = pictures.surface(colour=(60, 95, 135))
+    shadow = pictures.disc(lit.shape)
+    shaded = pictures.shade(lit, shadow, left=np.float32([0.3, 0.55, 0.65]))
+    (source := tmp_path / "in.png").write_bytes(saved(shaded, "PNG", icc_profile=profile))
+    unshade.process_file(source, dest := tmp_path / "out.png")
+    relit = np.asarray(Image.open(dest))
+    assert relit[shadow].mean(axis=0) == pytest.approx(lit[shadow].mean(axis=0), abs=3)
 
 
 def test_pq_is_refused_since_a_gain_would_be_wrong_on_it():

@@ -14,7 +14,7 @@ import numpy as np
 from unshade.apply.engine import Corrector, Patch
 from unshade.canvas import Canvas
 from unshade.ops.arrays import Array, kernel
-from unshade.ops.scaling import cell_spans, cells_around, shrink
+from unshade.ops.scaling import cell_spans, cells_around
 
 Colour = tuple[Any, Any, Any]
 """Three float32 values. A tuple stays in registers."""
@@ -27,7 +27,7 @@ _MOST = np.float32(8)
 
 @dataclass(frozen=True)
 class Repair:
-    """The correction that changes a photo as its upright uint8 sRGB copy `before` was changed into `after`."""
+    """The correction that changes a photo as its working copy `before` was changed into `after`."""
 
     before: Array
     after: Array
@@ -38,7 +38,7 @@ class Repair:
         if not changed.any():
             return None
         cells = np.flatnonzero(cells_around(changed.view(np.uint8)))
-        before, after = map(np.atleast_3d, _in_canvas_values(canvas, before, after))
+        before, after = (_in_canvas_values(canvas, each) for each in (before, after))
         return _FittedRepair(before, after, cells, canvas.pixels.shape, strength)
 
 
@@ -57,27 +57,10 @@ class _FittedRepair:
         _repair(patch.pixels, patch.valid, self.before, self.after, self.cells, *rows, *columns, white, strength)
 
 
-def _in_canvas_values(canvas: Canvas, before: Array, after: Array) -> tuple[Array, Array]:
-    """Both pictures as float32 from 0 to 1, with the canvas's channels, primaries and gamma."""
-    before, after = before / np.float32(255), after / np.float32(255)
-    if canvas.to_srgb is not None:
-        return _in_other_space(canvas, before**2.2, after**2.2)
-    if canvas.pixels.shape[2] == 1:
-        return before.mean(axis=2), after.mean(axis=2)
-    return before, after
-
-
-def _in_other_space(canvas: Canvas, before: Array, after: Array) -> tuple[Array, Array]:
-    """In linear light one RGB space is a matrix away from another, and the pixels around the repair show which."""
-    height, width = before.shape[:2]
-    small = shrink(canvas.pixels, (width, height)).reshape(height, width, -1)
-    own = small / np.float32(np.iinfo(small.dtype).max)
-    near = cv2.dilate((before != after).any(axis=2).astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
-    if canvas.valid is not None:
-        near &= shrink(canvas.valid.astype(np.uint8) * 255, (width, height)) == 255
-    matrix = np.linalg.lstsq(before[near], own[near] ** canvas.gamma, rcond=1e-3)[0]
-    kept = ((after @ matrix).clip(0) + 1e-4) / ((before @ matrix).clip(0) + 1e-4)
-    return own, (own * np.minimum(kept, 1) ** (1 / canvas.gamma)).astype(np.float32)
+def _in_canvas_values(canvas: Canvas, picture: Array) -> Array:
+    """As float32 from 0 to 1, with the canvas's channels and gamma."""
+    values = (picture / np.float32(255)) ** np.float32(2.2 / canvas.gamma)
+    return np.asarray(values.mean(axis=2, keepdims=True) if canvas.pixels.shape[2] == 1 else values)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Colour spaces: a photo is studied in sRGB, and changed in its own space."""
+"""Colour spaces: a photo is shown in sRGB, and changed in its own space."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
