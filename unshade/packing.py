@@ -30,9 +30,8 @@ def pack(record: object, earlier: Sequence[Array] = ()) -> bytes:
 
     The `earlier` arrays, which `unpack` gave, are only referred to. So they must not have been written to.
     """
-    arrays = {
-        id(array): array for array in earlier
-    }  # By identity, so that one which several records hold travels once.
+    # By identity, so that an array which several records hold travels once.
+    arrays = {id(array): array for array in earlier}
 
     def plain(value: object) -> object:
         if isinstance(value, np.ndarray):

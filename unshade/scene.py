@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from unshade import packing
 from unshade.given_mask import GivenMask
 from unshade.ops.arrays import Array
 from unshade.stages import Despeculation, Detection, Finding, Matte, Relighting
@@ -50,13 +49,3 @@ class Scene:
         """The latest, since a stage knows what those before it found."""
         findings = (self.left_alone, self.relighting, self.detection, self.despeculation)
         return next((each.note for each in findings if each and each.note), None)
-
-    def to_bytes(self) -> bytes:
-        """A lossless form, for passing between machines."""
-        return packing.pack(self)
-
-    @staticmethod
-    def from_bytes(data: bytes) -> "Scene":
-        if not isinstance(scene := packing.unpack([data]).record, Scene):
-            raise ValueError("the bytes hold no scene")
-        return scene

@@ -8,7 +8,7 @@ from tests.bhattacharyya.pictures import glossy, shaded
 from unshade import Recipe, pipeline, retinex
 from unshade.apply import repaint
 from unshade.canvas import Canvas
-from unshade.scene import Scene
+from unshade.files import carried_scenes, carrying
 
 PRESET = Recipe.preset("bhattacharyya").replace(working_pixels=200 * 150)
 PHOTO = np.ascontiguousarray(data.coffee()[:, :500])
@@ -50,7 +50,7 @@ def test_stages_run_apart_give_the_same_bytes_as_one_run():
     scene = pipeline.prepare(canvas, PRESET)
     for stage in PRESET.methods:
         pipeline.study(scene, PRESET, [stage])
-        scene = Scene.from_bytes(scene.to_bytes())
+        [scene] = carried_scenes(carrying([scene]))
     pipeline.finish(canvas, scene, PRESET)
     assert scene.relighting.corrections
     assert np.array_equal(canvas.pixels, unshade.process(photo, PRESET).image)

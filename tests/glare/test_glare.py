@@ -10,8 +10,8 @@ from tests.support import surveys
 from tests.support.glossy import balls
 from unshade import Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
+from unshade.files import carried_scenes, carrying
 from unshade.reason import Reason
-from unshade.scene import Scene
 from unshade.settings.glare import Glare
 
 RECIPE = Recipe().replace(despecular=Glare()).only(["despecular"])
@@ -193,7 +193,7 @@ def test_the_repair_survives_the_journey_between_machines():
     canvas = Canvas(GLOSSY.copy())
     scene = pipeline.prepare(canvas, RECIPE)
     pipeline.study(scene, RECIPE)
-    assert pipeline.finish(canvas, Scene.from_bytes(scene.to_bytes()), RECIPE)
+    assert pipeline.finish(canvas, carried_scenes(carrying([scene]))[0], RECIPE)
     assert np.array_equal(canvas.pixels, unshade.process(GLOSSY, RECIPE).image)
 
 

@@ -8,10 +8,10 @@ from tests.support import demo
 from unshade import Reason, Recipe, pipeline
 from unshade.apply.gain import Gain
 from unshade.canvas import Canvas
+from unshade.files import carried_scenes, carrying
 from unshade.given_mask import GivenMask
 from unshade.ops.filters import grow
 from unshade.recipe import STAGES
-from unshade.scene import Scene
 from unshade.stages import Detection, Prediction, Relighting
 from unshade.working_copy import WorkingCopy
 
@@ -24,7 +24,7 @@ def run(canvas, recipe, mask=None):
     scene = pipeline.prepare(canvas, recipe, mask)
     for stage in STAGES:
         pipeline.study(scene, recipe, [stage])
-        scene = Scene.from_bytes(scene.to_bytes())
+        [scene] = carried_scenes(carrying([scene]))
     assert pipeline.finish(canvas, scene, recipe)
     return canvas.pixels, pipeline.layer(canvas, scene, "mask") > 0
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from tests.support import surveys
-from unshade import Reason, Recipe, files
+from unshade import Reason, Recipe, files, packing
 from unshade.apply.repair import Repair
 from unshade.output import OutputOptions
 from unshade.recipe import STAGES
@@ -15,9 +15,9 @@ from unshade.working_copy import WorkingCopy
 def test_an_array_that_several_results_hold_travels_once():
     before, after = np.random.default_rng(0).integers(0, 256, (2, 90, 120, 3), np.uint8)[:, ::-1]
     found = Despeculation(WorkingCopy(after), Reason.GLARE_REMOVED, (Repair(before, after),))
-    data = Scene(WorkingCopy(before), despeculation=found).to_bytes()
+    data = packing.pack(Scene(WorkingCopy(before), despeculation=found))
     assert len(data) < 2.1 * before.nbytes
-    back = Scene.from_bytes(data).despeculation
+    back = packing.unpack([data]).record.despeculation
     assert back.reason is Reason.GLARE_REMOVED
     assert np.array_equal(back.corrections[0].before, before)
 
@@ -28,7 +28,7 @@ def test_each_stage_hands_on_only_what_it_adds():
     for stage in STAGES[:-1]:
         carried.append(files.advance(None if carried else data, *terms, [stage], carried=carried))
     [scene] = files.carried_scenes(carried)
-    assert sum(map(len, carried)) < 1.01 * len(scene.to_bytes())
+    assert sum(map(len, carried)) < 1.01 * len(packing.pack(scene))
     assert len(carried[-1]) < scene.matte.blocked.nbytes / 2
     staged, fused = files.render(data, *terms, STAGES[-1:], carried=carried), files.render(data, *terms)
     assert fused.data is not None
@@ -40,4 +40,4 @@ def test_each_stage_hands_on_only_what_it_adds():
 )
 def test_bytes_can_name_nothing_but_the_librarys_records(name):
     with pytest.raises(ValueError, match="none of unshade's records"):
-        Scene.from_bytes(msgspec.msgpack.encode([[], [name, {}]]))
+        packing.unpack([msgspec.msgpack.encode([[], [name, {}]])])

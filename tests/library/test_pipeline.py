@@ -9,10 +9,9 @@ from tests.support import demo
 from tests.support.glossy import balls
 from unshade import PhotoError, Reason, Recipe, RecipeError, pipeline
 from unshade.canvas import Canvas
-from unshade.files import render
+from unshade.files import carried_scenes, carrying, render
 from unshade.output import OutputOptions
 from unshade.recipe import STAGES
-from unshade.scene import Scene
 from unshade.settings.glare import Glare
 from unshade.settings.shadows import Hard
 
@@ -40,7 +39,7 @@ def test_stages_that_hand_on_bytes_give_the_fused_result():
     scene = pipeline.prepare(canvas, recipe)
     for stage in STAGES:
         pipeline.study(scene, recipe, [stage])
-        scene = Scene.from_bytes(scene.to_bytes())
+        [scene] = carried_scenes(carrying([scene]))
     assert pipeline.finish(canvas, scene, recipe)
     assert np.array_equal(canvas.pixels, unshade.process(SHADED).image)
 
