@@ -15,6 +15,9 @@ from training.shadows import light, pairs
 from training.shadows.corrected import Corrected
 from training.shadows.samples import Sampler
 from training.shadows.sources import Sources
+from training.traced.models import box
+from training.traced.staging import Stage
+from training.traced.tracing import Tracer
 from unshade import Recipe, models
 from unshade.settings.shadows import Learned, Network
 
@@ -36,7 +39,10 @@ def sources(tmp_path_factory):
     for path, photo in zip(pair, (SHADED, LIT), strict=True):
         cv2.imwrite(path, photo[..., ::-1])
     tile = Corrected.of(SHADED, sunlit=[[20, 20, 40, 30, 8]])
-    return Sources([(SHADED, MASK * np.uint8(255))], [(SHADED, LIT)], *[[LIT]] * 7, [tile], [tile], [BALL], [pair])
+    kinds = dict.fromkeys(("small", "furniture", "figure", "vehicle", "tree", "building"), (box([0.3, 0.3, 0.6]),))
+    Tracer(Stage.of_any_kind(np.random.default_rng(0), kinds)).layers().save(scene := folder / "scene.npz")
+    masked = [(SHADED, MASK * np.uint8(255))]
+    return Sources(masked, [(SHADED, LIT)], *[[LIT]] * 7, [tile], [tile], [BALL], [pair], [scene])
 
 
 def test_a_real_shadows_stand_in_gain_is_its_ratio():

@@ -19,6 +19,7 @@ BATCH = 6
 _TO_OPPONENT = torch.from_numpy(TO_OPPONENT).to(checkpoint.DEVICE)
 _TO_RGB = _TO_OPPONENT.inverse()
 _TO_ERROR = _TO_OPPONENT * _TO_OPPONENT.new_tensor([[1], [0.7], [0.7]])
+_TEXTURE_WEIGHTS = _TO_OPPONENT.new_tensor([5.4, 2, 2])[:, None, None]
 
 
 def fit(network: Relighter, pool: Path, steps: int, state: Path, rate: float, seed: int) -> None:
@@ -73,14 +74,14 @@ def _loss(level: Level, log_gain: Tensor, weight: Tensor | float) -> Tensor:
     across = small.diff(dim=3).abs() * torch.minimum(weight[..., 1:], weight[..., :-1])
     loss = fine.mean() + broad.mean() + 0.75 * (down.mean() + across.mean())
     # Where it is unsure of the texture, the other terms would have it smooth, which looks like fog.
-    texture = _texture(result[:, :1]) - _texture(wanted[:, :1])
-    return 30 * (loss + 1.6 * ((texture.abs() - 0.3 * texture) * -functional.max_pool2d(-weight, 4)).mean())
+    texture = (_texture(result) - _texture(wanted)) * _TEXTURE_WEIGHTS
+    return 30 * (loss + ((texture.abs() - 0.3 * texture) * -functional.max_pool2d(-weight, 4)).mean())
 
 
 def _mixed(matrix: Tensor, colours: Tensor) -> Tensor:
     return (matrix @ colours.flatten(2)).view(colours.shape)
 
 
-def _texture(brightness: Tensor) -> Tensor:
-    local = functional.interpolate(functional.avg_pool2d(brightness, 4), scale_factor=4, mode="bilinear")
-    return functional.avg_pool2d((brightness - local).abs(), 8)
+def _texture(colours: Tensor) -> Tensor:
+    local = functional.interpolate(functional.avg_pool2d(colours, 4), scale_factor=4, mode="bilinear")
+    return functional.avg_pool2d((colours - local).abs(), 8)

@@ -52,11 +52,11 @@ def pond(rng: Generator, ground: Array) -> tuple[Array, Array]:
     side = len(ground)
     level = waves(rng, side, rng.uniform(1, 3)) + 0.08 * waves(rng, side, 12) + 0.025 * waves(rng, side, 50)
     level -= np.quantile(level[::8, ::8], rng.uniform(0.55, 0.95))
-    colour = np.float32([rng.uniform(0.5, 1.1), 1, rng.uniform(0.7, 1.5)]) * np.float32(rng.uniform(0.1, 0.33))
+    colour = np.float32([rng.uniform(0.3, 1.1), 1, rng.uniform(0.7, 1.7)]) * np.float32(rng.uniform(0.08, 0.3))
     ripples = cv2.resize(waves(rng, side, side / rng.uniform(2, 6))[:, : side // 3], (side, side))
     sheen = np.exp(rng.uniform(0, 0.15) * waves(rng, side, 2) + log_uniform(rng, 0.005, 0.1) * ripples)
     bed = np.float32([0.45, 0.42, 0.3]) * np.float32(rng.uniform(0.4, 1.2))
-    shallow = np.exp(-np.maximum(level, 0) / log_uniform(rng, 0.01, 0.25))[..., None]
+    shallow = np.exp(-np.maximum(level, 0) / log_uniform(rng, 0.003, 0.2))[..., None]
     where = np.clip(level * 60, 0, 1)
     water = (colour + (bed - colour) * shallow) * sheen[..., None]
     return np.float32(ground + (water - ground) * where[..., None]), where

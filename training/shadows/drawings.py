@@ -12,6 +12,10 @@ from unshade.ops.arrays import Array
 
 PAGE = 768
 LETTERS = list("eeeettaaooiinnsshhrdlcum" + string.ascii_lowercase + "TAIS12,." + " " * 11)
+_SKIES = np.array(
+    [[[0.3, 0.5, 0.85], [0.4, 0.35, 0.45], [0.8, 0.8, 0.82]], [[0.75, 0.85, 0.95], [1, 0.6, 0.2], [1, 0.9, 0.7]]]
+)
+"""Colours overhead, and at the horizon."""
 
 
 def page(rng: Generator, pictures: list[Array]) -> Array:
@@ -78,6 +82,15 @@ def cable(rng: Generator, side: int) -> tuple[Array, Array]:
     )
     sheen = np.maximum(shape - np.roll(shape, 1, 0), 0) * np.maximum(waves(rng, side, 20), 0) * rng.uniform(0.05, 0.4)
     return sheen[..., None] + np.float32(rng.uniform(0.03, 0.2) * rng.normal(1, 0.15, 3)), shape
+
+
+def sky(rng: Generator, side: int) -> Array:
+    """From blue or dusky overhead to pale or fiery low down, with streaks of cloud."""
+    high, low = (np.float32(each[rng.integers(3)] * rng.normal(1, 0.08, 3)) for each in _SKIES)
+    down = np.linspace(0, 1, side, dtype=np.float32)[:, None, None] ** np.float32(log_uniform(rng, 0.6, 2))
+    puffs = sum(waves(rng, side, cells) * 4 / cells for cells in (4, 9, 20, 45))
+    clouds = np.maximum(cv2.resize(puffs[:, : side // rng.integers(1, 5)], (side, side)), 0)[..., None]
+    return np.clip((high + (low - high) * down) * (1 + np.float32(rng.normal(0, 0.15)) * clouds), 0, 1)
 
 
 def trees(rng: Generator, side: int) -> tuple[Array, Array]:

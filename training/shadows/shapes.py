@@ -70,6 +70,11 @@ def soften(rng: Generator, shape: Array, sigma: float) -> Array:
     return blur(shape, sigma) * (1 - farther) + blur(shape, sigma * rng.uniform(1, 2.5)) * farther
 
 
+def distant(rng: Generator, side: int, masks: list[Array]) -> Array:
+    """A cover whose penumbra is as wide as its parts."""
+    return soften(rng, outline(rng, side, masks, 0.1), side * rng.uniform(0.01, 0.04))
+
+
 def foliage(rng: Generator, side: int) -> Array:
     """The cover of a tree: layers of leaves and boughs, each as soft as it is high."""
     crown, passing = waves(rng, side, rng.uniform(1.5, 5)) * rng.uniform(0.8, 2), np.ones((side, side), np.float32)

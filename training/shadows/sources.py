@@ -58,6 +58,7 @@ class Sources:
     """People, animals and things, as RGBA."""
     srd: list[tuple[Path, Path]]
     """Real pairs, which are too many to hold."""
+    traced: list[Path]
 
     @classmethod
     def read(cls, data: Path) -> "Sources":
@@ -85,6 +86,7 @@ class Sources:
                 read(path, cv2.IMREAD_UNCHANGED)[..., [2, 1, 0, 3]] for path in sorted((data / "cutouts").iterdir())
             ],
             srd=list(zip(*(sorted((data / "srd" / kind).iterdir()) for kind in ("input", "target")), strict=True)),
+            traced=sorted((data / "traced").glob("*.npz")),
         )
 
 

@@ -46,7 +46,7 @@ class Things(NamedTuple):
             own = _placed(figure, np.eye(2), foot, side)
             painted = _placed(_finished(rng, cutout[..., :3]), np.eye(2), foot, side, cv2.BORDER_REPLICATE)
             picture, shape = over(painted, picture, np.minimum(4 * shapes.blur(own, 0.7), 1)), np.maximum(shape, own)
-        return cls(picture, shape, shapes.soften(rng, cover, log_uniform(rng, 0.4, 3)))
+        return cls(picture, shape, shapes.soften(rng, cover, log_uniform(rng, 0.4, 3 if rng.random() < 0.8 else 10)))
 
 
 def receding(rng: Generator, ground: Array, horizon: float) -> Array:

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training.shadows import dark_things, drawings, light, shapes, standing
+from training.shadows import dark_things, drawings, light, shapes, standing, traced
 from training.shadows.own_samples import OwnSampler
 from training.shadows.sample import UNKNOWN, Sample, lay_on, mask_of, over, unshaded
 from training.shadows.shapes import blur, log_uniform, waves
 from training.shadows.sources import Sources, read
 from unshade.ops.arrays import Array
-from unshade.ops.filters import scaled
+from unshade.ops.filters import scaled, square
 
 
 class SyntheticSampler(OwnSampler):
@@ -41,6 +41,30 @@ class SyntheticSampler(OwnSampler):
             lay_on(sample, *drawings.cable(rng, side))
         return sample
 
+    def soft(self, side: int) -> Sample:
+        """The shadow of something far away, or under a wide lamp, which is all penumbra. It may be a mere line."""
+        rng = self.rng
+        lit = self._ground(side) if rng.random() < 0.5 else light.regrade(rng, self._material(side, 0.3))
+        if rng.random() < 0.3:
+            lit = over(self._ground(side), lit, blur(shapes.corner(rng, side), 0.7))
+        if (chance := rng.random()) < 0.25:
+            line = cv2.dilate(drawings.cable(rng, side)[1], square(int(rng.integers(1, 7))))
+            # A darker line would teach it to erase sprayed paint.
+            cover = shapes.soften(rng, line, rng.uniform(2, 4)) * np.float32(0.7)
+        else:
+            cover = shapes.distant(rng, side, self.outlines)
+        if chance > 0.7:
+            cover = np.maximum(cover, blur(shapes.outline(rng, side, self.outlines), rng.uniform(0.6, 3)))
+        gain = light.shadow_gain(rng, cover, rng.uniform(0.3, 1.3))
+        mask = mask_of(cover / max(cover.max(), 0.5) * 1.3)
+        sample = Sample(
+            light.shade(rng, lit, gain), mask, gain, has_shadow=1.0 if mask.max() > 0.9 else UNKNOWN, lit=lit
+        )
+        if rng.random() < 0.3:
+            things = standing.Things.under_one_sun(rng, side, self.sources.cutouts)
+            lay_on(sample, things.picture, things.shape)
+        return sample
+
     def still_life(self, side: int) -> Sample:
         """Real things in the sun or a flash, some of them black, with shadows that may be thin, and nearly black."""
         rng, horizon = self.rng, self.rng.uniform(0.1, 0.55) * (self.rng.random() < 0.4)
@@ -62,6 +86,15 @@ class SyntheticSampler(OwnSampler):
         lay_on(sample, things.picture, things.shape)
         sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
         return sample
+
+    def backlit(self, side: int) -> Sample:
+        """Silhouettes against the sky, which have the shapes of shadows but nothing of the sky's in them."""
+        rng = self.rng
+        things = standing.Things.under_one_sun(rng, side, self.sources.cutouts, 0.7)
+        skyline = rng.uniform(0.75, 1.1) + rng.uniform(0, 0.05) * waves(rng, side, rng.uniform(2, 25))
+        shape = np.maximum(things.shape, np.float32(np.linspace(0, 1, side)[:, None] > skyline))
+        dark = things.picture * np.float32(rng.uniform(0, 0.2)) + np.float32(rng.uniform(0, 0.08))
+        return unshaded(light.regrade(rng, over(dark, drawings.sky(rng, side), blur(shape, 0.7))))
 
     def road(self, side: int) -> Sample:
         """Asphalt under cloud, whose white lines look like strips of sun."""
@@ -141,13 +174,32 @@ class SyntheticSampler(OwnSampler):
             lay_on(sample, *drawings.trees(rng, side))
         return sample
 
+    def staged(self, side: int) -> Sample:
+        """A ray-traced scene, often with a shadow from out of view that drapes over all of it, or with water."""
+        rng, scene = self.rng, traced.Layers.load(self._any(self.sources.traced))
+        size = len(scene.albedo)
+        ground, cover, water = self._earth(size), *np.zeros((2, size, size), np.float32)
+        if rng.random() < 0.35:
+            ground = over(self._earth(size), ground, blur(np.float32(shapes.polygon(rng, size)), 0.7))
+        if (chance := rng.random()) < 0.12:
+            cover = shapes.foliage(rng, size)
+        elif chance < 0.6:
+            cover = shapes.soften(rng, shapes.outline(rng, size, self.outlines, 0.05), log_uniform(rng, 0.5, 8))
+        if chance > 0.5 and rng.random() < 0.4:
+            water = blur(np.float32(waves(rng, size, rng.uniform(1.5, 4)) > rng.uniform(-1.2, 0.8)), 0.8)
+        [backdrop] = self._view([self._any(self.sources.shadowless)], size)
+        dressing = traced.Dressing(ground, self._ground(size), backdrop, cover, water)
+        return traced.sample(rng, scene, dressing, side)
+
     def _cast(self, lit: Array, softness: float, depths: tuple[float, float], foliage: float = 0.2) -> Sample:
         rng = self.rng
         if rng.random() < foliage:
             cover = blur(shapes.foliage(rng, len(lit)), softness)
         else:
             cover = shapes.soften(rng, shapes.outline(rng, len(lit), self.outlines), softness)
-        if rng.random() < 0.04:
+        if rng.random() < 0.15:
+            cover = 1 - (1 - cover) * (1 - shapes.distant(rng, len(lit), self.outlines))
+        elif rng.random() < 0.04:
             # Nearly all is in shade, and only a corner shows the sun.
             cover = 1 - shapes.soften(rng, shapes.corner(rng, len(lit)), softness)
         gain = light.shadow_gain(rng, cover, (log_uniform(rng, *depths) + rng.uniform(*depths)) / 2)
@@ -162,6 +214,14 @@ class SyntheticSampler(OwnSampler):
             )
             ground = over(np.clip(paint, 0, 1), ground, where)
         return light.regrade(rng, dark_things.marked(rng, ground) if rng.random() < 0.25 else ground)
+
+    def _earth(self, side: int) -> Array:
+        """Mostly in the muted colours of real ground."""
+        if (chance := self.rng.random()) < 0.2:
+            return self._view([self._any(self.sources.aerial)], side, 0.3, 0.8)[0]
+        ground = self._ground(side) if chance < 0.5 else self._material(side)
+        grey = ground.mean(axis=2, keepdims=True)
+        return np.asarray(grey + (ground - grey) * np.float32(self.rng.uniform(0.3, 1)))
 
     def _up_to(self, horizon: float, ground: Array) -> Array:
         """The ground in perspective, with a photo behind it."""
