@@ -35,6 +35,8 @@ class Prediction:
 
     log_gain: Array
     """float32: the log of the factor that would relight each pixel, as the mean of the channels."""
+    colours: Array
+    """The same for red, green and blue, at a small size."""
     has_shadow: float
     is_page: float
     is_portrait: float

@@ -75,7 +75,7 @@ def edited(detected, given):
     found = Detection(
         np.where(detected, np.float32(0.8), np.float32(0.1)),
         detected,
-        Prediction(np.full(photo.shape, 0.5, np.float32), 1, 0, 0),
+        Prediction(np.full(photo.shape, 0.5, np.float32), np.full((4, 4, 3), 0.5, np.float32), 1, 0, 0),
     )
     return GivenMask.of(Canvas(LIT), given).over(found, photo)
 

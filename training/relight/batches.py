@@ -9,9 +9,10 @@ from numpy.random import Generator
 from torch import Tensor
 
 from training.checkpoint import DEVICE
-from training.relight.scenes import CUE_LEVELS, SIDE, Example
+from training.relight.scenes import CUE_LEVELS, HUE_LEVELS, SIDE, Example
 from training.shadows import light
 from unshade.ops.arrays import Array
+from unshade.ops.scaling import resized
 
 CROP = 80
 PLANS = (((32, 56, 56, 112), (224, 448)), ((32, 56, 56), (112, 224, 448)))
@@ -41,10 +42,11 @@ def batch(rng: Generator, examples: list[Example]) -> list[Level]:
 
 
 def _levels(rng: Generator, example: Example, broad: tuple[int, ...], fine: tuple[int, ...]) -> list[tuple]:
-    shaded, lit, cues, trust = (_pyramid(each) for each in example)
+    shaded, lit, cues, trust = (_pyramid(each) for each in example[:4])
+    hue = example.hue / np.float32(HUE_LEVELS) - np.float32(rng.normal(1, 0.02, 2))
     if len(fine) > 2:
         cues[SIDE // 2] = cv2.resize(cv2.blur(cues[SIDE // 4], (2, 2)), None, fx=2, fy=2)
-    tones, cue_scale = _tones(rng), np.float32([1, 1, np.exp(rng.normal(0, 0.2))]) / CUE_LEVELS
+    tones, cue_scale = _tones(rng), np.float32([1, 1, np.exp(rng.normal(0, 0.09))]) / CUE_LEVELS
     centre, levels, origin, extent = _spot(rng, example), [], np.zeros(2, int), 2 * broad[-1]
     for side in broad + fine:
         window = half = np.s_[:, :]
@@ -57,7 +59,10 @@ def _levels(rng: Generator, example: Example, broad: tuple[int, ...], fine: tupl
             origin, extent = 2 * (origin + corner), 2 * CROP
         trusted = trust[side // 2][half][..., int(corner is not None), None] / np.float32(255)
         pictures = (cv2.LUT(each[side][window], tones) for each in (shaded, lit))
-        levels.append((*pictures, cues[side // 2][half] * cue_scale, trusted, corner if corner is None else (*corner,)))
+        told = cues[side // 2][half] * cue_scale
+        if corner is None:
+            told = np.dstack([told, resized(hue, (side // 2, side // 2))])
+        levels.append((*pictures, told, trusted, corner if corner is None else (*corner,)))
     return levels
 
 
@@ -87,7 +92,7 @@ def reworked(rng: Generator, example: Example) -> Example:
     if rng.random() < 0.3:
         amount, sigma = rng.uniform(0.2, 1.4), rng.uniform(0.6, 1.8)
         pictures = [light.sharpen(each, amount, sigma) for each in pictures]
-    return Example(*pictures, example.cues, example.trust)
+    return example._replace(shaded=pictures[0], lit=pictures[1])
 
 
 def misled(rng: Generator, example: Example) -> Example:
@@ -99,7 +104,7 @@ def misled(rng: Generator, example: Example) -> Example:
     if 0.12 < chance < 0.18:
         cues = cues * np.uint8([1, 1, 0])
     is_gone = chance > 0.965 and example.trust.mean() > 240 and np.array_equal(*cv2.split(example.trust))
-    return Example(example.lit if is_gone else example.shaded, example.lit, cues, example.trust)
+    return example._replace(shaded=example.lit if is_gone else example.shaded, cues=cues)
 
 
 def _tones(rng: Generator) -> Array:

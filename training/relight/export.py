@@ -9,7 +9,7 @@ from onnx import TensorProto, compose, helper, parser
 
 from training.relight.network import Pass, Relighter
 
-_INPUTS = {"logs": (32, 48), "start": (32, 48), "cues": (16, 24)}
+_INPUTS = ("logs", "start", "cues")
 _ATTENTION = """attention (query, key, values) => (means) {
     keys = Transpose <perm = [0, 2, 1]> (key)
     width = Shape <start = 2> (query)
@@ -27,7 +27,7 @@ _ATTENTION = """attention (query, key, values) => (means) {
 
 def export(network: Relighter, path: Path) -> None:
     """One file holds both sets of weights, and its input `broad` chooses between them."""
-    broad, fine = _exported(network.broad, "broad."), _exported(network.fine, "fine.")
+    broad, fine = _exported(network.broad, "broad.", cues=5), _exported(network.fine, "fine.", cues=3)
     inputs = [*broad.graph.input, helper.make_tensor_value_info("broad", TensorProto.BOOL, [])]
     _fuse_attention(broad)
     for branch in (broad, fine):
@@ -45,13 +45,13 @@ def restore(path: Path) -> Relighter:
     return network
 
 
-def _exported(part: Pass, prefix: str) -> onnx.ModelProto:
+def _exported(part: Pass, prefix: str, cues: int) -> onnx.ModelProto:
     torch.onnx.export(
         part.eval(),
-        tuple(torch.rand(1, 3, *size) for size in _INPUTS.values()),
+        (torch.rand(1, 3, 32, 48), torch.rand(1, 3, 32, 48), torch.rand(1, cues, 16, 24)),
         file := io.BytesIO(),
         input_names=list(_INPUTS),
-        dynamic_axes={name: {2: f"{name}_height", 3: f"{name}_width"} for name in _INPUTS},
+        dynamic_axes={name: {axis: f"{name}_{axis}" for axis in (1, 2, 3)} for name in _INPUTS},
         opset_version=20,
         dynamo=False,
     )
@@ -66,7 +66,7 @@ def _exported(part: Pass, prefix: str) -> onnx.ModelProto:
 def _fuse_attention(model: onnx.ModelProto) -> None:
     """Written out, the matching holds 40 MB of weights at once, and takes as long as all the convolutions."""
     nodes = list(model.graph.node)
-    (softmax,) = (node for node in nodes if node.op_type == "Softmax")
+    (softmax,) = (node for node in nodes if node.op_type == "Softmax" and "matching" in node.name)
     (scores,) = (node for node in nodes if node.output == softmax.input)
     (means,) = (node for node in nodes if softmax.output[0] in node.input)
     fused = parser.parse_graph(_ATTENTION)

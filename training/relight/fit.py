@@ -11,7 +11,7 @@ from training import checkpoint
 from training.optimiser import Optimiser
 from training.relight import batches
 from training.relight.batches import CROP, Level
-from training.relight.network import Relighter
+from training.relight.network import Relighter, sureness
 from training.relight.scenes import Example
 from unshade.relight.learned.passes import BLACK_OFFSET, TO_OPPONENT
 
@@ -43,7 +43,7 @@ def fit(network: Relighter, pool: Path, steps: int, state: Path, rate: float, se
 def _losses(network: Relighter, levels: list[Level]) -> Tensor:
     # Each photo counts, however small its shadow.
     extent = ((levels[1].lit - levels[1].shaded).mean(1, keepdim=True) > 0.03).float().mean((2, 3), keepdim=True)
-    log_gain, losses = functional.pad(levels[0].cues[:, 2:], (0, 0, 0, 0, 0, 2)), []
+    log_gain, losses = functional.pad(levels[0].cues[:, 2:3], (0, 0, 0, 0, 0, 2)), []
     for index, level in enumerate(levels):
         logs = _mixed(_TO_OPPONENT, (level.shaded + BLACK_OFFSET).log())
         if level.corners is None:
@@ -65,6 +65,9 @@ def _loss(level: Level, log_gain: Tensor, weight: Tensor | float) -> Tensor:
     # To lighten what should stay is worse than to leave a shadow.
     stays = functional.avg_pool2d((level.lit - level.shaded).abs().mean(1, keepdim=True), 2) < 0.01
     weight = level.trust * weight * (1 + 0.7 * stays * level.cues[:, :1])
+    if level.corners is None:
+        # But a network that learns to overrule a sure detector leaves blotches in plain shadows.
+        weight = weight * (1 - 0.85 * stays * sureness(level.cues))
     trusted = functional.interpolate(level.trust, scale_factor=2)
     error = (result - wanted) * trusted
     small = functional.avg_pool2d(error, 2)

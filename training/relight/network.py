@@ -12,7 +12,9 @@ from torch.nn import functional
 
 from training import checkpoint
 
-_SEEN, _GATES, _MATCHED_GATES = 24, 18, 4
+_SEEN, _GATES = 24, 18
+_BROAD_SEEN, _BROAD_GATES = 4, 5
+"""What the broad network has besides."""
 _LIKENESS = 13
 """The number of features by which places are matched."""
 
@@ -24,6 +26,20 @@ class Residual(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return (features + self.mix(features)).relu()
+
+
+class Survey(nn.Module):
+    """Self-attention, by which the inside of a large shadow learns what its edges and the other shadows show."""
+
+    def __init__(self, width: int, heads: int = 3) -> None:
+        super().__init__()
+        self.heads, self.ask, self.mix = heads, nn.Conv2d(width, 3 * width, 1), nn.Conv2d(width, width, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        tokens = self.ask(functional.normalize(features, dim=1, eps=1e-3) * 4).flatten(2)
+        query, key, value = tokens.unflatten(1, (3 * self.heads, -1)).split(self.heads, 1)
+        weights = (query.transpose(2, 3) @ key * 0.25).softmax(3)
+        return (features + self.mix((value @ weights.transpose(2, 3)).reshape(features.shape))).relu()
 
 
 class Matching(nn.Module):
@@ -52,17 +68,19 @@ class Matching(nn.Module):
 
 
 class UNet(nn.Module):
-    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], matches: bool) -> None:
+    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], is_broad: bool) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(_SEEN, widths[0], 1)
+        self.stem = nn.Conv2d(_SEEN + is_broad * _BROAD_SEEN, widths[0], 1)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in itertools.pairwise(widths))
         self.look = nn.ModuleList(Residual(width) for width in widths[:2])
         self.context = nn.Sequential(*(Residual(widths[2], dilation) for dilation in dilations))
+        if is_broad:
+            self.context.extend(part for _ in range(2) for part in (Survey(widths[2]), Residual(widths[2])))
         self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in itertools.pairwise(widths))
         self.draw = nn.ModuleList(Residual(width) for width in widths[:2])
-        self.matching = Matching(widths[1]) if matches else None
-        self.matched_stem = nn.Conv2d(8, widths[0], 1) if matches else None
-        self.head = nn.Conv2d(widths[0], _GATES + matches * _MATCHED_GATES, 1)
+        self.matching = Matching(widths[1]) if is_broad else None
+        self.matched_stem = nn.Conv2d(8, widths[0], 1) if is_broad else None
+        self.head = nn.Conv2d(widths[0], _GATES + is_broad * _BROAD_GATES, 1)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -82,14 +100,15 @@ class UNet(nn.Module):
 
 
 class Pass(nn.Module):
-    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], matches: bool = False) -> None:
+    def __init__(self, widths: tuple[int, int, int], dilations: tuple[int, ...], is_broad: bool = False) -> None:
         super().__init__()
-        self.unet = UNet(widths, dilations, matches).to(memory_format=torch.channels_last)
+        self.unet = UNet(widths, dilations, is_broad).to(memory_format=torch.channels_last)
 
     def forward(self, logs: Tensor, log_gain: Tensor, cues: Tensor) -> Tensor:
         """A better `log_gain` for a photo's `logs`. Both are N×3×H×W on opponent axes, with sides divisible by 8.
 
-        `cues` is at half that size: the probability of shadow, the matte, and the detector's predicted log gain.
+        `cues` is at half that size: the probability of shadow, the matte, and the detector's predicted log gain. The
+        broad network also gets that gain's hue.
         """
         relit = logs + log_gain
         colour, gain = _halved(relit), _halved(log_gain)
@@ -97,7 +116,11 @@ class Pass(nn.Module):
         lit, shaded, coverage = _means(_smooth(_smooth(sides, 5), 3))
         to_lit, step, to_local = lit - colour, lit - shaded, _smooth(colour, 3) - colour
         detail = functional.pixel_unshuffle(relit[:, :1], 2) - colour[:, :1]
-        seen = [colour + 0.4, gain, 2 * cues - 1, 3 * to_lit, 3 * step, 6 * to_local, 6 * detail, coverage]
+        seen = [colour + 0.4, gain, 2 * cues[:, :3] - 1, 3 * to_lit, 3 * step, 6 * to_local, 6 * detail, coverage]
+        to_guess = cues[:, 2:3] - gain[:, :1]
+        if self.unet.matching:
+            to_tint = cues[:, 2:3] * cues[:, 3:] - gain[:, 1:]
+            seen += [3 * to_guess, 6 * to_tint, 3 * sureness(cues)]
         planes = torch.cat(seen, 1).contiguous(memory_format=torch.channels_last)
         with checkpoint.halved_precision(self.training):
             gates, matched = self.unet(planes, colour, sides)
@@ -111,9 +134,11 @@ class Pass(nn.Module):
         change = scale * gain + by_step * step + _gated(by_lit, to_lit) + _gated(by_local, to_local)
         change = change + 0.3 * added[:, :3] + 2 * by_matte * cues[:, 1:2] * step
         # The passes before may have been too coarse to see a thin shadow, which the detector has seen.
-        change = change + functional.pad(by_guess * (cues[:, 2:] - gain[:, :1]), (0, 0, 0, 0, 0, 2))
+        change = change + functional.pad(by_guess * to_guess, (0, 0, 0, 0, 0, 2))
         if matched is not None:
-            change = change + _gated(gates[:, -4:-2], matched[:, :3]) + _gated(1.5 * gates[:, -2:], matched[:, 3:])
+            by_match, by_matched_step, by_tint = gates[:, _GATES:].split([2, 2, 1], 1)
+            change = change + _gated(by_match, matched[:, :3]) + _gated(1.5 * by_matched_step, matched[:, 3:])
+            change = change + functional.pad(by_tint * to_tint, (0, 0, 0, 0, 1, 0))
         change = torch.cat([change[:, :1], change[:, 1:] + added[:, 3:] * change[:, :1] * hue], 1)
         fine = relit - _doubled(colour)
         by_detail = _doubled(by_detail)
@@ -127,8 +152,13 @@ class Relighter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.broad = Pass((40, 64, 96), (1, 2, 1, 3), matches=True)
+        self.broad = Pass((40, 64, 96), (1, 2, 1, 3), is_broad=True)
         self.fine = Pass((24, 32, 48), (1, 2))
+
+
+def sureness(cues: Tensor) -> Tensor:
+    """From 0 to 1 over the last few percent of the probability of shadow, where the detector is hardly ever wrong."""
+    return ((cues[:, :1] - 0.95) * 22).clamp(0, 1)
 
 
 def _sides(colour: Tensor, cues: Tensor) -> Tensor:

@@ -18,12 +18,14 @@ from training.shadows.sources import Sources
 from unshade.detect import network
 from unshade.matte import guided
 from unshade.ops.arrays import Array
-from unshade.relight.learned import cues_of
+from unshade.ops.scaling import resized
+from unshade.relight.learned import cues_of, hue_of
 from unshade.settings.shadows import Guided, Network
 from unshade.stages import Detection
 from unshade.working_copy import WorkingCopy
 
-SIDE = 448
+SIDE, HUE_SIDE = 448, 56
+HUE_LEVELS = 127
 CUE_LEVELS = np.float32([255, 255, 100])
 
 
@@ -36,13 +38,15 @@ class Example(NamedTuple):
     """At half size, times `CUE_LEVELS`."""
     trust: Array
     """At half size: how far `lit` is right in its broad colours, and in its detail."""
+    hue: Array
+    """At `HUE_SIDE`: plus 1, times `HUE_LEVELS`."""
 
     @classmethod
     def load(cls, path: Path) -> "Example":
-        values, full, half = np.fromfile(path, np.uint8), 3 * SIDE**2, SIDE // 2
-        shaded, lit, cues, trust = np.split(values, [full, 2 * full, 2 * full + full // 4])
-        pictures = (each.reshape(SIDE, SIDE, 3) for each in (shaded, lit))
-        return cls(*pictures, cues.reshape(half, half, 3), trust.reshape(half, half, 2))
+        half = SIDE // 2
+        shapes = (SIDE, SIDE, 3), (SIDE, SIDE, 3), (half, half, 3), (half, half, 2), (HUE_SIDE, HUE_SIDE, 2)
+        parts = np.split(np.fromfile(path, np.uint8), np.cumsum(np.prod(shapes[:-1], axis=1)))
+        return cls(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
 
     def save(self, path: Path) -> None:
         path.with_suffix(".part").write_bytes(b"".join(each.tobytes() for each in self))
@@ -88,7 +92,7 @@ def _example(rng: Generator, sample: Sample, detector: Network) -> Example:
         else:
             shaded, lit = _photographed(rng, _deepened(rng, sample) if is_real_pair else _hazy(rng, sample), lit)
     drawn = rng.random() < 0.1 and not sample.is_page
-    cues = _cues(shaded, detector, sample.mask > rng.uniform(0.1, 0.9) if drawn else None)
+    cues, hue = _cues(shaded, detector, sample.mask > rng.uniform(0.1, 0.9) if drawn else None)
     if not sample.is_complete and not sample.is_portrait:
         # A shadow that is in both photos of a pair must not teach that shadows stay.
         cues *= _around(sample.mask, 14 if is_real_pair else 6)[..., None]
@@ -97,13 +101,14 @@ def _example(rng: Generator, sample: Sample, detector: Network) -> Example:
         missed = _around(sample.mask, 6) * (1 - _around(cues[..., 0], 20))
         trust *= 1 - missed[..., None]
     halves = (cv2.resize(each, None, fx=0.5, fy=0.5) for each in (cues * CUE_LEVELS, trust * 255))
-    return Example(shaded, lit, *(cv2.convertScaleAbs(np.maximum(each, 0)) for each in halves))
+    hue = (resized(hue, (HUE_SIDE, HUE_SIDE)) + 1) * HUE_LEVELS
+    return Example(shaded, lit, *(cv2.convertScaleAbs(np.maximum(each, 0)) for each in (*halves, hue)))
 
 
-def _cues(image: Array, detector: Network, drawn: Array | None) -> Array:
+def _cues(image: Array, detector: Network, drawn: Array | None) -> tuple[Array, Array]:
     photo = WorkingCopy(image, None)
     detection = network.study(photo, detector) if drawn is None else Detection.of(photo, drawn.astype(np.float32))
-    return cues_of(detection, guided.study(photo, detection, Guided()))
+    return cues_of(detection, guided.study(photo, detection, Guided())), hue_of(detection)
 
 
 def _from_edges(rng: Generator, sample: Sample) -> tuple[Array, Array, Array]:

@@ -9,6 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel
 
 from training import checkpoint
 from training.optimiser import Optimiser
@@ -20,23 +21,30 @@ BATCH = 4
 SIZES = [(288, 14), (288, 16), (320, 15), (320, 17), (352, 16), (384, 18)]
 """The image's side in pixels and the overview's in patches. They vary so that any pair serves afterwards."""
 _DARK_THING_WEIGHT = 5
+_SETTLED, _HELD = 0.2, 0.5
+"""The shares of a run after which its weights are averaged, and after which its rate falls no further."""
 
 
 def fit(
     network: ShadowNetwork, draw: Callable[[int], Sample], rng: Generator, steps: int, state: Path, rate: float = 1
 ) -> None:
+    """End on the mean of the run's weights (Izmailov et al., 2018). Any one state erases a few things of its own."""
     optimiser, losses = Optimiser(network.to(checkpoint.DEVICE), ("broad", "fine"), rate), []
-    for step in range(checkpoint.resume(state, network=network, optimiser=optimiser), steps):
+    saved = {"network": network, "optimiser": optimiser, "mean": (mean := AveragedModel(network))}
+    for step in range(checkpoint.resume(state, **saved), steps):
         side, patches = SIZES[rng.integers(len(SIZES))]
         parts = _losses(network, [draw(side) for _ in range(BATCH)], patches)
         parts.sum().backward()
-        optimiser.step(step / steps)
+        optimiser.step(min(step / steps, _HELD))
+        if step + 1 > _SETTLED * steps and (steps - 1 - step) % 10 == 0:
+            mean.update_parameters(network)
         losses.append(parts.detach().cpu())
         if (step + 1) % 50 == 0 or step + 1 == steps:
             means = torch.stack(losses).mean(0).numpy().round(4)
             print(f"step {step + 1}: mask, gain, outline, kind", means, flush=True)
             losses.clear()
-            checkpoint.save(state, step + 1, network=network, optimiser=optimiser)
+            checkpoint.save(state, step + 1, **saved)
+    network.load_state_dict(mean.module.state_dict())
     network.cpu()
 
 

@@ -20,7 +20,7 @@ def main() -> None:
         "--furniture", type=Path, default=Path("/usr/share/sweethome3d/furniture"), help="Sweet Home 3D's libraries"
     )
     parser.add_argument("--output", type=Path, required=True, help="a stopped run resumes")
-    parser.add_argument("--scenes", type=int, default=800, help="each takes 9 MB")
+    parser.add_argument("--scenes", type=int, default=640, help="each takes 9 MB")
     args = parser.parse_args()
 
     args.output.mkdir(parents=True, exist_ok=True)

@@ -34,7 +34,9 @@ class Edges:
     def __init__(self, canvas: Canvas, gain: Array, active: Array, black_offset: float, guide: Array | None) -> None:
         """`gain` is the channels' mean, lies as the canvas does, and is 1 unless `active`. The rest is as in `Gain`."""
         dark, window = np.float32(_DARK + 255 * black_offset), box_around(active, _REACH)
-        small = shrink(canvas.pixels if canvas.to_srgb or guide is None else canvas.stored(guide), gain.shape[::-1])
+        has_guides_tones = abs(canvas.gamma - 2.2) < 0.05
+        seen = canvas.stored(guide) if guide is not None and has_guides_tones else canvas.pixels
+        small = shrink(seen, gain.shape[::-1])
         self.model = np.zeros((6, *gain.shape), np.float32)
         planes = _model(gain[window], np.log(_grey(small[window]) + dark))
         for whole, plane in zip(self.model, planes, strict=True):

@@ -26,7 +26,7 @@ class Gain:
     black_offset: float = 0.0
     """In 8-bit levels."""
     guide: Array | None = None
-    """The uint8 sRGB picture that the field was made for, if at hand. It saves shrinking the canvas again."""
+    """The uint8 picture that the field was made for, if at hand. It saves shrinking the canvas again."""
 
     def fit(self, canvas: Canvas, strength: float) -> Corrector | None:
         return None if (self.field == 1).all() else _FittedGain(self, canvas, strength)

@@ -31,24 +31,26 @@ _LIKELY = 0.9
 
 
 def study(photo: WorkingCopy, settings: Network) -> Detection:
-    fields, kind = _look(photo.image, settings, photo.shape)
+    fields, colours, kind = _look(photo.image, settings, photo.shape)
     least = math.log(settings.threshold / (1 - settings.threshold))
     if photo.closer is not None:
         fields, kind[0] = _look_closer(photo.closer, settings, fields, kind[0], sigmoid(fields[0] - least))
     probability, (has_shadow, is_page, is_portrait) = sigmoid(fields[0] - least), sigmoid(kind).tolist()
     # A photo with a real shadow nearly always has a spot that leaves no doubt. Black beams on a wall have none.
     has_shadow = min(has_shadow, max(float(probability.max()), _LIKELY))
-    return replace(Detection.of(photo, probability), prediction=Prediction(fields[1], has_shadow, is_page, is_portrait))
+    prediction = Prediction(fields[1], colours, has_shadow, is_page, is_portrait)
+    return replace(Detection.of(photo, probability), prediction=prediction)
 
 
-def _look(image: Array, settings: Network, shape: tuple[int, int]) -> tuple[Array, Array]:
-    """The logit of shadow and the log gain, as two planes of `shape`; and the logits of the photo's kind."""
+def _look(image: Array, settings: Network, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """Two planes of `shape`, the logit of shadow and the log gain; the gain's colours; and the logits of the kind."""
     inputs = network_inputs(image, settings)
     network = session(path := models.locate(settings))
     if {each.name for each in network.get_inputs()} != inputs.keys():
         raise RecipeError(f"{path} is not a shadow network: its inputs must be {' and '.join(inputs)}")
     (fields,), (kind,) = network.run(None, inputs)
-    return np.stack([cv2.resize(each, shape[::-1]) for each in (fields[0], fields[1:].mean(axis=0))]), kind
+    planes = np.stack([cv2.resize(each, shape[::-1]) for each in (fields[0], fields[1:].mean(axis=0))])
+    return planes, np.dstack(list(fields[1:, 2::4, 2::4])), kind
 
 
 def _look_closer(
@@ -64,7 +66,7 @@ def _look_closer(
         part = np.s_[..., _end(height, down), _end(width, across)]
         if need := max(intricate, is_small * float(ramp(probability[part].max(), *_SUSPECTED))):
             view = image[_end(image.shape[0], down), _end(image.shape[1], across)]
-            quarter, kind = _look(view, settings, probability[part].shape)
+            quarter, _, kind = _look(view, settings, probability[part].shape)
             fade = np.outer(_fade(height)[::down], _fade(width)[::across])
             amended[part] += np.float32(need * _CLOSER_SHARE) * fade * (quarter - fields[part])
             surest = max(surest, has_shadow + need * (kind[0] - has_shadow))

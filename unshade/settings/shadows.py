@@ -36,5 +36,5 @@ class Learned(Method, frozen=True, tag="learned"):
 
     weights = "relight.onnx"
     model: str | None = None
-    certainty: Share = 0.995
+    certainty: Share = 0.997
     """How sure the detector must be that the photo has a cast shadow, for a full correction. Pages need less."""

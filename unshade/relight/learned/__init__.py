@@ -28,7 +28,7 @@ def study(photo: WorkingCopy, detection: Detection, matte: Matte, settings: Lear
     if not belief.relit.any():
         return verdict.left_alone(detection, belief)
     model, cues, intricate = models.locate(settings), cues_of(detection, matte), intricacy(detection.probability)
-    log_gain = passes.broad_log_gain(model, photo.image, cues, zoom=1 + 0.75 * intricate)
+    log_gain = passes.broad_log_gain(model, photo.image, cues, hue_of(detection), zoom=1 + 0.75 * intricate)
     steps = Steps.of(photo.image, detection.probability, belief.relit.shape)
     belief = belief.borne_out(steps, cv2.transform(log_gain, passes.TO_RGB), detection.vouched)
     if not belief.relit.any():
@@ -50,3 +50,11 @@ def cues_of(detection: Detection, matte: Matte) -> Array:
     """What the network is told of the earlier stages."""
     predicted = detection.prediction.log_gain if detection.prediction else np.zeros_like(matte.blocked)
     return cv2.merge([detection.probability, matte.blocked, np.maximum(predicted, 0)])
+
+
+def hue_of(detection: Detection) -> Array:
+    """The colour of the predicted log gain for each unit of its brightness: two opponent axes, at a small size."""
+    if not detection.prediction:
+        return np.zeros((1, 1, 2), np.float32)
+    predicted = cv2.transform(cv2.blur(detection.prediction.colours, (3, 3)), passes.TO_OPPONENT)
+    return np.clip(predicted[..., 1:] / (np.abs(predicted[..., :1]) + np.float32(0.05)), -1, 1)

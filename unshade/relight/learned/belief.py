@@ -70,8 +70,11 @@ class Belief(NamedTuple):
         def along_edge(field: Array) -> Array:
             return np.bincount(shadows.ravel(), (field * steps.edges).ravel())
 
-        before, after = (along_edge(mean_channel(each)) for each in (steps.before, steps.after(log_gain)))
-        closed = ramp(1 - after / np.maximum(before, 1e-6), _OPEN, _CLOSED)
+        step = mean_channel(steps.before)
+        lifted = step - mean_channel(steps.after(log_gain))
+        # An unlit side that the network leaves alone must not count against the shadow that it touches.
+        weight, before = np.maximum(lifted, 0), along_edge(step)
+        closed = ramp(along_edge(weight * lifted) / np.maximum(along_edge(weight * step), 1e-6), _OPEN, _CLOSED)
         length = along_edge(np.ones_like(self.relit)) + 1
         width = 4 * np.bincount(shadows.ravel(), self.detected.ravel()) / length
         closed = np.maximum(closed, 1 - ramp(width, _THIN, 2 * _THIN))
@@ -81,13 +84,8 @@ class Belief(NamedTuple):
         return self._replace(relit=self.relit * (closed * darker).astype(np.float32)[shadows])
 
     def reach(self) -> Array:
-        """The share of the gain that applies in each cell: all of it in believed shadows and their penumbras.
-
-        What the detector marked beside them without being believed is spared.
-        """
-        around = cv2.blur(cv2.dilate(self.relit, square(_PENUMBRA)), (5, 5))
-        doubted = cv2.erode(self.detected, square(3)) * (1 - cv2.dilate(self.relit, square(3)))
-        return np.asarray(around * (1 - cv2.blur(doubted, (3, 3))))
+        """The share of the gain that applies in each cell: all of it in believed shadows and their penumbras."""
+        return cv2.blur(cv2.dilate(self.relit, square(_PENUMBRA)), (5, 5))
 
 
 def _flooded(seeds: Array, ceiling: Array) -> Array:

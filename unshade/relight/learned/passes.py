@@ -12,6 +12,7 @@ import numpy as np
 from unshade.models.runtime import padded, planar, session
 from unshade.ops.arrays import Array
 from unshade.ops.boxes import Box, covering, times
+from unshade.ops.filters import ramp, square
 from unshade.ops.scaling import resized, shrink
 
 BLACK_OFFSET = 0.04
@@ -22,6 +23,8 @@ TO_RGB = np.linalg.inv(TO_OPPONENT)
 LOGARITHMS = np.log(np.arange(256, dtype=np.float32) / 255 + np.float32(BLACK_OFFSET))
 _BROAD_SIDES = (34, 64, 64, 128)
 """The photo has the area of these squares in the broad passes, whatever its own size."""
+_SURE, _LEAST_SHARE = (0.97, 0.995), 0.85
+"""As its probability rises through these, a shadow gets at least this share of the gain that the detector predicts."""
 _STRIDE = 8
 _MARGIN, _LARGEST_TILE = 2, 1700
 """In square cells of a stride. A larger tile's features would not stay in the cache, nor in the heap."""
@@ -29,15 +32,19 @@ _LEAST_GAIN, _SUSPECTED = 0.01, 0.2
 """Ground with less log gain so far, and a lower probability of shadow, is lit. A fine pass leaves it as it is."""
 
 
-def broad_log_gain(model: Path, image: Array, cues: Array, zoom: float) -> Array:
-    """How much light each shadow lacks, from the whole of a uint8 photo, at `zoom` times a small size."""
+def broad_log_gain(model: Path, image: Array, cues: Array, hue: Array, zoom: float) -> Array:
+    """How much light each shadow lacks, from the whole of a uint8 photo, at `zoom` times a small size.
+
+    `hue` is the predicted gain's colour over its brightness: h×w×2, at any size.
+    """
     height, width = image.shape[:2]
     sizes = [_rounded(width, height, zoom * side / (height * width) ** 0.5) for side in _BROAD_SIDES]
     image, cues = resized(image, sizes[-1]), resized(cues, sizes[-1])
     log_gain: Array = resized(cues, (sizes[0][0] // 2, sizes[0][1] // 2))[..., ::-1] * np.array([1, 0, 0], np.float32)
     for size in sizes:
-        halved = resized(cues, (size[0] // 2, size[1] // 2))
+        halved = np.dstack([resized(each, (size[0] // 2, size[1] // 2)) for each in (cues, hue)])
         log_gain = _one_pass(model, resized(image, size), cv2.resize(log_gain, size), halved, broad=True)
+        log_gain += cv2.resize(_shortfall(log_gain, halved), size)
     return log_gain
 
 
@@ -57,6 +64,13 @@ def fine_log_gain(model: Path, image: Array, cues: Array, log_gain: Array, reach
         rows, columns, _ = log_gain[box].shape
         log_gain[box] = refined[:rows, :columns]
     return log_gain
+
+
+def _shortfall(log_gain: Array, cues: Array) -> Array:
+    """What sure shadows lack of the predicted gain. The network may leave a part of one, as if it were a thing."""
+    sure = ramp(cv2.erode(cues[..., 0], square(3)), *_SURE)
+    lacking = sure * np.maximum(_LEAST_SHARE * cues[..., 2] - resized(log_gain[..., 0], sure.shape[::-1]), 0)
+    return cv2.blur(cv2.merge([lacking, lacking * cues[..., 3], lacking * cues[..., 4]]), (3, 3))
 
 
 def _cells(mask: Array, grid: tuple[int, int]) -> Array:
