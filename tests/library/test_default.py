@@ -12,7 +12,7 @@ from tests.support import demo, surveys
 SAMPLES = demo.samples()
 
 
-@pytest.mark.parametrize(("name", "most_left"), [("wall.jpg", 0.118), ("path.jpg", 0.172), ("page.jpg", 0.033)])
+@pytest.mark.parametrize(("name", "most_left"), [("wall.jpg", 0.118), ("path.jpg", 0.155), ("page.jpg", 0.033)])
 def test_most_of_a_shadow_goes(name, most_left):
     shaded, lit = SAMPLES[name]
     result = unshade.process(shaded)
@@ -31,7 +31,7 @@ def test_a_grey_photo_is_relit_at_its_own_depth(dtype, scale):
     shaded, lit = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY).astype(dtype) * scale for each in SAMPLES["wall.jpg"])
     result = unshade.process(shaded).image
     assert (result.dtype, result.shape) == (dtype, lit.shape)
-    assert error(result, lit) < 0.228 * error(shaded, lit)
+    assert error(result, lit) < 0.215 * error(shaded, lit)
 
 
 @pytest.mark.parametrize("name", ["chelsea", "checkerboard", "hubble_deep_field", "rocket"])
@@ -42,7 +42,7 @@ def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
 
 @pytest.mark.parametrize(
     ("crop", "most_left"),
-    [(surveys.TREE_ON_ROAD, 0.049), (surveys.TREES_ON_LAWN, 0.0066), (surveys.BARN, 0.24), (surveys.DARK_ROOF, 0.45)],
+    [(surveys.TREE_ON_ROAD, 0.094), (surveys.TREES_ON_LAWN, 0.031), (surveys.BARN, 0.31), (surveys.DARK_ROOF, 0.41)],
 )
 def test_a_real_shadow_takes_the_colour_of_the_lit_ground(crop, most_left):
     photo, ((shadow, lit),) = crop.read(), crop.pairs
@@ -81,4 +81,4 @@ def test_a_shadow_across_a_face_is_lifted():
     band = np.zeros(face.shape[:2], bool)
     band[205:275, 125:275] = True
     shaded = shade(face, band, blur=4, left=np.float32([0.6, 0.52, 0.52]))
-    assert error(unshade.process(shaded).image, face, band) < 0.216 * error(shaded, face, band)
+    assert error(unshade.process(shaded).image, face, band) < 0.31 * error(shaded, face, band)

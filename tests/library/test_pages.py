@@ -92,7 +92,7 @@ def test_a_shadow_across_a_box_goes_and_the_box_stays(shadow, blur, most):
 
 def test_the_pale_parts_of_a_picture_in_a_deep_shadow_are_not_taken_for_paper():
     page, where = relit("hand", ambient=pages.DEEP), pages.THINGS["picture"]
-    assert (cv2.blur(page - FORM.astype(np.float32), (9, 9))[where] > 30).mean() < 0.039
+    assert (cv2.blur(page - FORM.astype(np.float32), (9, 9))[where] > 30).mean() < 0.035
 
 
 def test_the_rows_of_a_table_are_no_stripes():

@@ -22,7 +22,7 @@ def relight(image, mask=MASK):
     return unshade.process(image, RECIPE, mask=mask)
 
 
-@pytest.mark.parametrize(("blur", "inside", "outline"), [(0.6, 4.6, 3.3), (3, 3.2, 2.6)])
+@pytest.mark.parametrize(("blur", "inside", "outline"), [(0.6, 2.8, 3.3), (3, 2.5, 2.6)])
 def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur, inside, outline):
     shaded = shade(LIT, MASK, blur)
     result = relight(shaded)
@@ -35,12 +35,12 @@ def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur, inside, outli
 def test_two_shadows_get_their_own_ratios():
     left, right = np.roll(disc(LIT.shape, 0.2), -100, 1), np.roll(disc(LIT.shape, 0.2), 100, 1)
     result = relight(shade(shade(LIT, left), right, left=np.float32(0.75)), left | right)
-    assert max(error(result.image, LIT, left), error(result.image, LIT, right)) < 3.5
+    assert max(error(result.image, LIT, left), error(result.image, LIT, right)) < 3.2
 
 
 def test_a_shadow_over_two_materials_keeps_them_apart():
     lit = np.hstack([LIT[:, :200], surface(colour=(70, 130, 60))[:, 200:]])
-    assert error(relight(shade(lit, MASK)).image, lit, MASK) < 4.3
+    assert error(relight(shade(lit, MASK)).image, lit, MASK) < 3.85
 
 
 def test_each_shadow_is_believed_as_far_as_its_own_step_closes():
@@ -51,6 +51,20 @@ def test_each_shadow_is_believed_as_far_as_its_own_step_closes():
     steps = Steps.of(image, probability, belief.relit.shape)
     assert belief.borne_out(steps, estimate, vouched=None).relit[37, [25, 75]].tolist() == [1, 0]
     assert belief.borne_out(steps, estimate, vouched=right).relit[37, [25, 75]].tolist() == [1, 1]
+
+
+def test_an_unlit_side_that_is_left_does_not_count_against_the_shadow_that_it_touches():
+    image, probability = shade(LIT, MASK), MASK.astype(np.float32)
+    belief = Belief.of(image, Detection(probability, MASK), certainty=0.5)
+    estimate = -np.log(SKY) * (MASK & (np.arange(400) < 170)).astype(np.float32)[..., None]
+    assert belief.borne_out(Steps.of(image, probability, (75, 100)), estimate, vouched=None).relit[37, 35] == 1
+
+
+def test_the_gain_fades_out_across_a_wide_penumbra_without_a_dark_band():
+    probability = np.tile(np.linspace(2.5, -1.5, 400, dtype=np.float32).clip(0, 1), (300, 1))
+    reach = Belief.of(LIT, Detection(probability, probability > 0.5), certainty=0.5).reach()[37]
+    assert (np.diff(reach) < 1e-6).all()
+    assert reach[probability[0, ::4] > 0.7].min() > 0.9
 
 
 @pytest.mark.parametrize(("kept", "least", "most"), [(0.5, 0.7, 1.1), (1, 0.99, 1.1), (1.5, 1.49, 1.51)])
@@ -88,7 +102,7 @@ def test_flecks_of_sun_inside_a_mask_get_little_of_the_shadows_gain():
     leaves = cv2.GaussianBlur(np.random.default_rng(2).normal(size=MASK.shape), (0, 0), 2) > -0.06
     result = relight(shade(lit, MASK & leaves, 0.8, np.float32([0.35, 0.42, 0.6])))
     assert np.percentile((result.image.astype(int) - lit)[MASK & ~leaves], 90) < 10
-    assert error(result.image, lit, MASK) < 4.1
+    assert error(result.image, lit, MASK) < 3.5
 
 
 def test_a_black_thing_beside_dark_dappled_shade_is_not_erased():
