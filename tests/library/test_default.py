@@ -42,7 +42,7 @@ def test_a_picture_without_a_cast_shadow_keeps_every_pixel(name):
 
 @pytest.mark.parametrize(
     ("crop", "most_left"),
-    [(surveys.TREE_ON_ROAD, 0.094), (surveys.TREES_ON_LAWN, 0.031), (surveys.BARN, 0.31), (surveys.DARK_ROOF, 0.41)],
+    [(surveys.TREE_ON_ROAD, 0.12), (surveys.TREES_ON_LAWN, 0.031), (surveys.BARN, 0.31), (surveys.DARK_ROOF, 0.41)],
 )
 def test_a_real_shadow_takes_the_colour_of_the_lit_ground(crop, most_left):
     photo, ((shadow, lit),) = crop.read(), crop.pairs

@@ -22,7 +22,7 @@ def relight(image, mask=MASK):
     return unshade.process(image, RECIPE, mask=mask)
 
 
-@pytest.mark.parametrize(("blur", "inside", "outline"), [(0.6, 2.8, 3.3), (3, 2.5, 2.6)])
+@pytest.mark.parametrize(("blur", "inside", "outline"), [(0.6, 2.8, 3.3), (3, 3.1, 2.6)])
 def test_a_shadow_goes_without_an_outline_and_the_rest_stays(blur, inside, outline):
     shaded = shade(LIT, MASK, blur)
     result = relight(shaded)

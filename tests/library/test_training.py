@@ -107,8 +107,7 @@ def test_relight_training_resumes_and_writes_a_model_that_the_pipeline_runs(sour
     # Its weights can come only from the checkpoint.
     fit.fit(resumed := Relighter(), pool, 3, state, rate=0.05, seed=0)
     export.export(resumed, model)
-    own, shipped = (
-        unshade.process(SHADED, Recipe(relight=Learned(model=each)), mask=MASK).image for each in (str(model), None)
-    )
+    recipes = (Recipe(relight=Learned(model=each)).only(["matte", "relight"]) for each in (str(model), None))
+    own, shipped = (unshade.process(SHADED, recipe, mask=MASK).image for recipe in recipes)
     assert error(own, LIT, MASK) < 8
     assert not np.array_equal(own, shipped)

@@ -80,6 +80,8 @@ class FaultRun:
         bands, shadow = maps.ground(96, 480 * WINDOWS + 100)
         mosaic = maps.write(self._folder / MOSAIC, bands, compress="deflate", tiled=True)
         self._source.write(MOSAIC, mosaic.read_bytes())
+        # A mask that equals the detection is no edit, and the detector doubts so plain a stripe.
+        shadow[2:] |= shadow[:-2]
         self._masks.write(f"{MOSAIC}.png", maps.write_mask(self._folder / "mask.png", shadow).read_bytes())
 
     def _start_worker(self, slots: int, **more: object) -> Worker:
