@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.shadows import dark_things, light
-from training.shadows.sample import UNKNOWN, Sample
+from training.shadows.sample import Sample, shadow_label
 from training.shadows.shapes import log_uniform
 from unshade.ops.arrays import Array
 
@@ -46,8 +46,7 @@ class OwnSampler:
         photo = light.regrade(self.rng, photo ** np.float32(log_uniform(self.rng, 0.8, 1.25)))
         gain, trust = light.edge_ratio(photo, mask)
         far_from_shadow = cv2.dilate(mask, np.ones((9, 9), np.uint8)) < 0.3
-        has_shadow = 1.0 if np.mean(mask > 0.5) > 0.005 else UNKNOWN
-        return Sample(photo, mask, gain, 0.6 * (trust + far_from_shadow) * known, has_shadow, known=known)
+        return Sample(photo, mask, gain, 0.6 * (trust + far_from_shadow) * known, shadow_label(mask > 0.5), known=known)
 
     def _view(self, layers: Sequence[Array], side: int, least: float = 0.5, most: float = 1) -> list[Array]:
         """The same random crop of each layer, as a square of 0 to 1."""

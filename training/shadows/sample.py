@@ -42,6 +42,11 @@ def lay_on(sample: Sample, thing: Array, shape: Array) -> None:
     sample.mask, sample.gain = sample.mask * ground, sample.gain * ground[..., None]
 
 
+def shadow_label(mask: Array) -> float:
+    """A sample's `has_shadow`. A trace of one teaches neither answer."""
+    return 1.0 if mask.mean() > 0.005 else UNKNOWN
+
+
 def mask_of(cover: Array) -> Array:
     return np.clip(cover * 4 - 1.4, 0, 1)
 

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from training.shadows import dark_things, drawings, light, shapes, standing, traced
 from training.shadows.own_samples import OwnSampler
-from training.shadows.sample import UNKNOWN, Sample, lay_on, mask_of, over, unshaded
+from training.shadows.sample import UNKNOWN, Sample, lay_on, mask_of, over, shadow_label, unshaded
 from training.shadows.shapes import blur, log_uniform, waves
 from training.shadows.sources import Sources, read
 from unshade.ops.arrays import Array
@@ -84,7 +84,7 @@ class SyntheticSampler(OwnSampler):
         shaded = light.bounced(rng, light.shade(rng, lit, gain), lit, cover, scaled(things.picture, things.shape))
         sample = Sample(shaded, mask_of(cover), gain, lit=lit)
         lay_on(sample, things.picture, things.shape)
-        sample.has_shadow = 1.0 if sample.mask.mean() > 0.005 else UNKNOWN
+        sample.has_shadow = shadow_label(sample.mask)
         return sample
 
     def backlit(self, side: int) -> Sample:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from training.shadows.sample import UNKNOWN, Sample, mask_of, over
+from training.shadows.sample import Sample, mask_of, over, shadow_label
 from training.shadows.shapes import blur, log_uniform, waves
 from unshade.ops.arrays import Array
 from unshade.ops.filters import ramp
@@ -81,7 +81,7 @@ def sample(rng: Generator, scene: Layers, dressing: Dressing, side: int) -> Samp
     shaded, lit, mask, gain, known = (
         cv2.resize(each[:, ::flip], (side, side)) for each in (shaded, lit, mask, gain, known)
     )
-    return Sample(shaded, mask, gain, has_shadow=1.0 if mask.mean() > 0.005 else UNKNOWN, lit=lit, known=known)
+    return Sample(shaded, mask, gain, has_shadow=shadow_label(mask), lit=lit, known=known)
 
 
 def _light(rng: Generator, scene: Layers, dressing: Dressing, water: Array) -> tuple[Array, Array]:

@@ -46,9 +46,9 @@ class Stage:
                 angle = rng.uniform(0, 2 * np.pi) if turn is None else turn + rng.integers(4) * np.pi / 2
                 self._add(kind, self._repainted(kind, model), np.array([*place, 0]), angle, scale)
 
-    def wall(self, distance: float, turn: float, height: float, depth: float, length: float = 30) -> None:
+    def wall(self, distance: float, turn: float, height: float, depth: float) -> None:
         place = (distance + depth / 2) * np.array([-np.sin(turn), np.cos(turn), 0])
-        self._add("wall", box([length, depth, height]), place, turn, 1)
+        self._add("wall", box([30, depth, height]), place, turn, 1)
 
     def _repainted(self, kind: str, model: Model) -> Model:
         """Many things are black, as tyres, coats and cars are."""
